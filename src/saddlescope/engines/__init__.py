@@ -1,0 +1,1 @@
+"""Who differentiates and compiles: scalar graphs for small games, JAX for arrays."""

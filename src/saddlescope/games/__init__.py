@@ -1,0 +1,1 @@
+"""What is played: games, the formula grammar and the catalog."""

@@ -1,0 +1,130 @@
+"""The tree of a formula, with its numbers exact.
+
+A scalar graph simplifies as it is built (x/x becomes 1), so domain checks and proofs read this tree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+UNKNOWN, NON_NEGATIVE, POSITIVE = 0, 1, 2
+FUNCTIONS = {
+    **dict.fromkeys(("exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "abs", "sign", "erf"), 1),
+    **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan"), 1),
+    **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), 1),
+    **dict.fromkeys(("sigmoid", "softplus", "relu"), 1),
+    **dict.fromkeys(("min", "max", "pow"), 2),
+}
+
+
+class Expr:
+    """An operation and its arguments; or a `number`, a `symbol` or a `constant` with its value."""
+
+    __slots__ = ("args", "op", "sign", "value")
+
+    def __init__(self, op: str, *args: Expr, value: Any = None) -> None:
+        self.op, self.args, self.value = op, args, value
+        self.sign = self._sign()
+
+    def _sign(self) -> int:
+        """What can be said of the sign wherever the expression is defined."""
+        signs = [a.sign for a in self.args]
+        match self.op:
+            case "number":
+                return POSITIVE if self.value > 0 else NON_NEGATIVE if self.value == 0 else UNKNOWN
+            case "exp" | "cosh" | "sigmoid" | "softplus" | "constant":
+                return POSITIVE
+            case "abs" | "sqrt" | "relu":
+                return max(signs[0], NON_NEGATIVE)
+            case "add":
+                return max(signs) if min(signs) else UNKNOWN
+            case "mul" if self.args[0] is self.args[1]:
+                return max(signs[0], NON_NEGATIVE)
+            case "mul" | "div":
+                return min(signs)
+            case "max":
+                return max(signs)
+            case "pow":
+                return max(signs[0], NON_NEGATIVE if self.args[1].is_even else UNKNOWN)
+        return UNKNOWN
+
+    def equals(self, number: int) -> bool:
+        return self.op == "number" and bool(self.value == number)
+
+    @property
+    def is_even(self) -> bool:
+        return self.op == "number" and bool(self.value % 2 == 0)
+
+
+def number(value: Fraction | float) -> Expr:
+    return Expr("number", value=value)
+
+
+def symbol(name: str) -> Expr:
+    return Expr("symbol", value=name)
+
+
+def nodes(roots: Iterable[Expr]) -> list[Expr]:
+    """Every node once, arguments first. No recursion: a long sum is a deep tree."""
+    ordered: dict[Expr, None] = {}
+    stack = list(roots)[::-1]
+    while stack:
+        pending = [a for a in stack[-1].args if a not in ordered]
+        if pending:
+            stack.extend(reversed(pending))
+        else:
+            ordered[stack.pop()] = None
+    return list(ordered)
+
+
+def fold(roots: Sequence[Expr], visit: Callable[..., T]) -> list[T]:
+    """The roots' values under visit(node, *values of its arguments)."""
+    values: dict[Expr, T] = {}
+    for node in nodes(roots):
+        values[node] = visit(node, *(values[a] for a in node.args))
+    return [values[root] for root in roots]
+
+
+_INFIX = {"add": (" + ", 1, 2), "sub": (" - ", 1, 2), "mul": ("*", 2, 3), "div": ("/", 2, 3)}
+
+
+Parts = tuple[list[str | tuple[Expr, int]], int]
+"""A node's text and arguments, each with the tightness of binding that needs no brackets; and its own."""
+
+
+def show(root: Expr, limit: int | None = None, style: Callable[[Expr], Parts] | None = None) -> str:
+    """Text that reads back as the same tree, or its first `limit` characters."""
+    # Pieces are joined once at the end, to keep the time linear in the length.
+    pieces: list[str] = []
+    stack: list[str | tuple[Expr, int]] = [(root, 0)]
+    while stack and (limit is None or len(pieces) <= limit):
+        item = stack.pop()
+        if isinstance(item, str):
+            pieces.append(item)
+        else:
+            parts, level = (style or plain_parts)(item[0])
+            stack.extend(reversed(["(", *parts, ")"] if level < item[1] else parts))
+    text = "".join(pieces)
+    return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def plain_parts(node: Expr) -> Parts:
+    args = node.args
+    if node.op in _INFIX:
+        text, level, right = _INFIX[node.op]
+        return [(args[0], level), text, (args[1], 5 if args[1].op == "neg" else right)], level
+    if node.op == "neg":
+        return ["-", (args[0], 3)], 2
+    if node.op == "pow":
+        return [(args[0], 5), "^", (args[1], 5)], 4
+    if node.op == "number":
+        digits = str(node.value) if isinstance(node.value, int) else repr(float(node.value)).removesuffix(".0")
+        return [digits], 5 if node.value >= 0 else 1
+    if not args:
+        return [node.value], 5
+    separated: list[str | tuple[Expr, int]] = [part for a in args for part in (", ", (a, 0))]
+    return [f"{node.op}(", *separated[1:], ")"], 5

@@ -1,0 +1,183 @@
+"""A game: two players' variables, and the field F whose zeros they look for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..engines.base import Compiled, Engine, Floats
+from ..engines.graph import GRAPH
+from ..engines.matrices import MATRICES
+from ..errors import InputError, finite, suggest
+from .catalog import CATALOG, Defaults
+from .expression import show
+from .sources import Names, check_name, numbered, read_formula, read_function
+from .symbolic import Structure, Symbolic
+from .tokens import canonical
+
+Params = Mapping[str, float] | None
+
+
+def _parameters(params: Params) -> dict[str, float]:
+    values = {check_name(name): finite(value, f"The parameter {name}") for name, value in (params or {}).items()}
+    if len(values) < len(params or {}):
+        raise InputError("Two parameters are spellings of one name. Give each once.")
+    return values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Game:
+    """x minimises and y maximises; z = (x, y), and gradient flow is ż = −F(z). Build one with `from_…`."""
+
+    text: str
+    structure: Structure
+    variables: Sequence[str]
+    n_min: int
+    params: Mapping[str, float]
+    engine: Engine
+    raw_field: Compiled
+    """F(z, parameter values), without regard to bounds."""
+    symbolic: Symbolic | None = None
+    defaults: Defaults = field(default_factory=Defaults)
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    @classmethod
+    def from_formula(cls, text: str, params: Params = None, *, min: Names = None, max: Names = None) -> Game:
+        """The objective L. Unless named, the players' variables are x, x1, x2… and y, y1, y2…"""
+        return cls._from_text(text, "objective", params, min, max)
+
+    @classmethod
+    def from_losses(
+        cls, losses: str | Sequence[str], params: Params = None, *, min: Names = None, max: Names = None
+    ) -> Game:
+        """Two losses, as a pair or separated by `;`. Each player minimises its own."""
+        return cls._from_text(losses if isinstance(losses, str) else ";".join(losses), "losses", params, min, max)
+
+    @classmethod
+    def from_field(
+        cls, parts: str | Sequence[str], params: Params = None, *, min: Names = None, max: Names = None
+    ) -> Game:
+        """The components of F, where ż = −F."""
+        return cls._from_text(parts if isinstance(parts, str) else ";".join(parts), "field", params, min, max)
+
+    @classmethod
+    def from_catalog(cls, name: str) -> Game:
+        """A published example, with its default parameters, method, step and start."""
+        if name not in CATALOG:
+            raise InputError(f"The catalog has no {name}. {suggest(name, CATALOG)}")
+        entry = CATALOG[name]
+        game = cls._from_text(entry.formula, entry.structure, entry.params, None, None)
+        return replace(game, defaults=entry.defaults)
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], x: Any, y: Any, params: Params = None) -> Game:
+        """L(x, y, **params), or two losses, in NumPy operations. x and y give the shapes and the start."""
+        values = _parameters(params)
+        try:
+            x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+        except (TypeError, ValueError):
+            raise InputError("x and y must each be a number or an array. For pytrees, use Game.from_jax.") from None
+        if not (x.size and y.size):
+            raise InputError("Each player needs at least one variable.")
+        source = read_function(function, x, y, dict(zip(params or {}, values.values(), strict=True)))
+        game = cls._from_trees(source, f"{getattr(function, '__name__', 'function')}(x, y)", values)
+        return replace(game, defaults=Defaults(start=np.r_[x.ravel(), y.ravel()]))
+
+    @classmethod
+    def from_jax(cls, function: Callable[..., Any], x: Any, y: Any, params: Params = None) -> Game:
+        """L(x, y, **params), or two losses, over pytrees. x and y give the shapes and the start."""
+        from .pytrees import PytreeGame
+
+        values = _parameters(params)
+        source = PytreeGame(function, x, y, dict(zip(params or {}, values.values(), strict=True)))
+        names = numbered("x", source.n_min) + numbered("y", source.start.size - source.n_min)
+        text = f"{getattr(function, '__name__', 'function')}(x, y)"
+        return cls(text, source.structure, names, source.n_min, values, source.engine, source.field,
+                   defaults=Defaults(start=source.start))  # fmt: skip
+
+    @classmethod
+    def _from_text(cls, text: str, structure: Structure, params: Params, min: Names, max: Names) -> Game:
+        values = _parameters(params)
+        source = read_formula(text, structure, list(values), min, max)
+        return cls._from_trees(source, "; ".join(map(show, source.written)), values)
+
+    @classmethod
+    def _from_trees(cls, source: Symbolic, text: str, params: Mapping[str, float]) -> Game:
+        return cls(text, source.structure, source.variables, source.n_min, params, GRAPH, source.field, source)
+
+    def with_params(self, params: Params = None, /, **named: float) -> Game:
+        """The same game at other parameter values."""
+        values = _parameters({**(params or {}), **named})
+        for name in values:
+            if name not in self.params:
+                raise InputError(f"The game has no parameter {name}. {suggest(name, self.params)}")
+        return replace(self, params={**self.params, **values})
+
+    def with_bounds(self, bounds: Mapping[str, tuple[float, float]]) -> Game:
+        """The same game, with each named variable kept in [low, high] by projection.
+
+        `x` or `y` stands for all of that player's variables, if none has that name.
+        """
+        checked = dict(self.bounds)
+        players = {"x": self.variables[: self.n_min], "y": self.variables[self.n_min :]}
+        for given, pair in bounds.items():
+            name = canonical(given)
+            names = [name] if name in self.variables else players.get(name)
+            if not names:
+                raise InputError(f"The game has no variable {name} to bound. {suggest(name, self.variables)}")
+            try:
+                low, high = (float(limit) for limit in pair)
+            except (TypeError, ValueError):
+                raise InputError(f"The bounds of {name} must be two numbers, as in (0, inf).") from None
+            if not low < high:
+                raise InputError(f"The lower bound of {name} must be below the upper one, not {low:g}:{high:g}.")
+            checked |= dict.fromkeys(names, (low, high))
+        return replace(self, bounds=checked)
+
+    @property
+    def size(self) -> int:
+        return len(self.variables)
+
+    @property
+    def costly(self) -> bool:
+        """Whether a method's whole Jacobian on this game is a large job to compile."""
+        return self.engine is not MATRICES and (self.engine is not GRAPH or self.raw_field.cost * self.size > 3000)
+
+    @cached_property
+    def values(self) -> Floats:
+        return np.array(list(self.params.values()), dtype=float)
+
+    @cached_property
+    def limits(self) -> Floats:
+        """The lower and the upper bounds, as two rows."""
+        return np.array([self.bounds.get(name, (-np.inf, np.inf)) for name in self.variables]).T
+
+    def field(self, z: Any) -> Floats:
+        """F at a point."""
+        return self.raw_field(self.point(z, "The point"), self.values)
+
+    def point(self, z: Any, what: str = "The start") -> Floats:
+        """`z` as a checked vector, the minimiser's variables first."""
+        try:
+            vector = np.concatenate([np.ravel(np.asarray(part, dtype=float)) for part in z])
+        except (TypeError, ValueError):
+            raise InputError(f"{what} must be a list of numbers, one for each variable.") from None
+        if vector.size != self.size:
+            names = ", ".join(self.variables[:8]) + ("…" if self.size > 8 else "")
+            raise InputError(f"{what} has {vector.size} values, but the game has {self.size} variables ({names}).")
+        if not np.isfinite(vector).all():
+            raise InputError(f"{what} must be finite.")
+        return vector
+
+    def singularity(self, z: Floats, values: Floats, radius: Floats | float = 0.0, flat: bool = False) -> str | None:
+        """Why the game is not smooth or not finite at z, if that is so; with `flat`, also why it underflows."""
+        reach = radius + 1e-14 * np.abs(z) + 1e-100
+        reason = self.symbolic and self.symbolic.singularity(z, values, reach, flat)
+        return reason or (None if np.isfinite(self.raw_field(z, values)).all() else "the gradient is not finite here")
+
+    def __repr__(self) -> str:
+        return f"Game({self.text[:200]!r}, params={dict(self.params)})"

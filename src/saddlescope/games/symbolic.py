@@ -1,0 +1,94 @@
+"""The trees behind a small game: its field, and where it is not smooth."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import casadi as ca
+import numpy as np
+
+from ..engines.base import Array, Compiled, Floats
+from ..engines.graph import GRAPH
+from .expression import Expr, show
+from .lowering import Hazard, Operations, hazards, inside_domain, lower, rounded
+from .stable import stabilise
+
+Structure = Literal["objective", "losses", "field"]
+
+
+@dataclass(frozen=True)
+class Symbolic:
+    written: tuple[Expr, ...]
+    structure: Structure
+    variables: tuple[str, ...]
+    n_min: int
+    parameters: tuple[str, ...]
+
+    @cached_property
+    def trees(self) -> list[Expr]:
+        return stabilise(self.written)
+
+    @cached_property
+    def hazards(self) -> list[Hazard]:
+        return hazards(self.trees)
+
+    def _symbols(self, z: Array, p: Array) -> dict[str, Array]:
+        return dict(zip(self.variables + self.parameters, ca.vertsplit(ca.vertcat(z, p)), strict=True))
+
+    def _field(self, z: Array, p: Array, special: Operations | None = None) -> Array:
+        return self.gradients(lower(self.trees, self._symbols(z, p), special), z)
+
+    def gradients(self, values: list[Array], z: Array) -> Array:
+        """F, from the lowered trees."""
+        if self.structure == "field":
+            return ca.vertcat(*values)
+        first = ca.gradient(values[0], z)
+        second = -first if self.structure == "objective" else ca.gradient(values[1], z)
+        return ca.vertcat(first[: self.n_min], second[self.n_min :])
+
+    def _compile(self, f: Array, *extra: int) -> Compiled:
+        return GRAPH.compile(f, len(self.variables), len(self.parameters), *extra)
+
+    @cached_property
+    def field(self) -> Compiled:
+        def guarded(z: Array, p: Array) -> Array:
+            inside = inside_domain(self.trees, self._symbols(z, p))
+            return self._field(z, p) if inside is None else self._field(z, p) * ca.if_else(inside, 1, np.nan)
+
+        return self._compile(guarded)
+
+    @cached_property
+    def rounded_field(self) -> Compiled | None:
+        """F(z, p, width) with its kinks rounded off, if it has any."""
+        if not any(h.kind == "kink" for h in self.hazards):
+            return None
+        return self._compile(lambda z, p, width: self._field(z, p, rounded(width)), 1)
+
+    @cached_property
+    def _gauges(self) -> Compiled:
+        """Each hazard's gauge, and beside it the exponent if it is a power."""
+        roots = [tree for h in self.hazards for tree in (h.gauge, h.node.args[-1])]
+        return self._compile(lambda z, p: ca.vertcat(*lower(roots, self._symbols(z, p))))
+
+    def singularity(self, z: Floats, p: Floats, radius: Floats, flat: bool = False) -> str | None:
+        """Why the game is not smooth or not finite within `radius` of z, if that is so."""
+        if not self.hazards:
+            return None
+        values = self._gauges(np.vstack([z, z + np.diag(radius), z - np.diag(radius)]), p)
+        gauges, exponents = values[:, ::2], values[0, 1::2]
+        with np.errstate(all="ignore"):
+            variation = np.abs(gauges[1:] - gauges[0]).sum(axis=0)
+        for hazard, gauge, reach, exponent in zip(self.hazards, gauges[0], variation, exponents, strict=True):
+            kind, text = hazard.kind, show(hazard.node, 50)
+            if kind == "power":
+                if exponent >= 0 and exponent % 1 == 0:
+                    continue
+                kind = "edge" if exponent % 1 else "pole"
+            if kind == "flat":
+                if flat and gauge < 0:
+                    return f"{text} is flat to double precision here"
+            elif kind == "edge" and gauge < -reach:
+                return f"{text} is not defined here"
+            elif abs(gauge) <= reach and (reach > 0 or kind == "pole"):
+                return f"{text} is not {'finite' if kind == 'pole' else 'smooth'} here"
+        return None
