@@ -1,0 +1,31 @@
+"""How a game is played. Each method is one step function; call it with a step: `EGM(step=0.01)`."""
+
+from .classic import agda as AGDA
+from .classic import egm as EGM
+from .classic import egplus as EGPlus
+from .classic import flow as Flow
+from .classic import gda as GDA
+from .classic import lookahead as Lookahead
+from .classic import ppm as PPM
+from .memory import adam as Adam
+from .memory import momentum as Momentum
+from .memory import ogda as OGDA
+from .memory import rmsprop as RMSprop
+from .second_order import cgd as CGD
+from .second_order import consensus as Consensus
+from .second_order import hamiltonian as Hamiltonian
+from .second_order import ridge as Ridge
+from .second_order import sga as SGA
+
+__all__ = [
+    "AGDA", "CGD", "EGM", "GDA", "OGDA", "PPM", "SGA", "Adam", "Consensus", "EGPlus", "Flow",
+    "Hamiltonian", "Lookahead", "Momentum", "RMSprop", "Ridge",
+]  # fmt: skip
+
+BUILT_IN = {
+    rule.name: rule
+    for rule in (
+        *(Flow, GDA, AGDA, EGM, OGDA, PPM, EGPlus, Momentum, Lookahead, Adam, RMSprop),
+        *(Consensus, SGA, CGD, Hamiltonian, Ridge),
+    )
+}

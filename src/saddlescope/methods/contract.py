@@ -1,0 +1,221 @@
+"""What a method is: one pure step function, written against an oracle."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeAlias, overload
+
+from ..engines.base import Array, Function
+from ..errors import InputError, finite, positive, suggest, whole
+
+Vector: TypeAlias = Array
+"""One number for each variable, the minimiser's first. Arithmetic on it is elementwise."""
+
+MAX_REPEATS = 100
+
+
+class Oracle(Protocol):
+    """A method's whole view of the game."""
+
+    @property
+    def base_step(self) -> Array:
+        """The step as one number, without the ratio."""
+
+    def field(self, z: Vector) -> Vector:
+        """F at z, after projecting z onto the bounds. With minibatches, each call draws a fresh one."""
+
+    def x(self, v: Vector) -> Vector:
+        """v with the maximiser's entries set to zero."""
+
+    def y(self, v: Vector) -> Vector:
+        """v with the minimiser's entries set to zero."""
+
+    def jvp(self, z: Vector, v: Vector) -> Vector:
+        """J(z) v."""
+
+    def vjp(self, z: Vector, v: Vector) -> Vector:
+        """J(z)ᵀ v."""
+
+    def solve(self, product: Function, b: Vector) -> Vector:
+        """The u with product(u) = b, for a linear `product`."""
+
+    def implicit(self, move: Function, z: Vector) -> Vector:
+        """The increment d with d = move(z + d)."""
+
+    def project(self, z: Vector, move: Vector) -> Vector:
+        """As much of `move` as keeps z + move within the bounds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A method before it has a step. Call it to give it one: `EGM(step=0.01)`."""
+
+    name: str
+    function: Callable[..., Any]
+    start: Callable[..., Any] | None = None
+    norm: Callable[..., Vector] | None = None
+    assumes: str | None = None
+    continuous: bool = False
+    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "__doc__", self.function.__doc__)
+        if sum(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self._parameters) < 3:
+            raise InputError(f"The method {self.name} must take (game, z, step) and return z⁺ − z.")
+
+    @property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function).parameters.values())
+
+    @property
+    def options(self) -> dict[str, inspect.Parameter]:
+        return {p.name: p for p in self._parameters[3:] if p.kind == p.KEYWORD_ONLY or p.default is not p.empty}
+
+    @property
+    def slots(self) -> int | None:
+        """How many vectors of state it carries; None if it carries those of an inner method."""
+        if any(p.kind == p.VAR_POSITIONAL for p in self._parameters):
+            return None
+        return sum(p.kind != p.VAR_KEYWORD for p in self._parameters[3:]) - len(self.options)
+
+    def __call__(self, step: float | None = None, ratio: float = 1.0, **options: Any) -> Method:
+        for name in options:
+            if name not in self.options:
+                raise InputError(f"{self.name} has no option {name}. {suggest(name, self.options)}")
+        step = None if step is None else positive(step, "The step")
+        values = {name: self._checked(p, options.get(name, p.default)) for name, p in self.options.items()}
+        return Method(self, None if self.continuous else step, positive(ratio, "The ratio"), values)
+
+    def _checked(self, option: inspect.Parameter, value: Any) -> Any:
+        what = f"The option {option.name} of {self.name}"
+        if value is option.empty:
+            raise InputError(f"{what} needs a value, as in {self.name}({option.name}=0.5).")
+        if isinstance(option.default, Rule):
+            inner = value() if isinstance(value, Rule) else value
+            if not isinstance(inner, Method) or inner.rule.continuous:
+                raise InputError(f"{what} must be a method that takes steps, such as gda.")
+            return inner
+        if isinstance(option.default, bool):
+            if value not in (True, False):
+                raise InputError(f"{what} must be true or false.")
+            return bool(value)
+        counts = option.annotation is option.empty and isinstance(option.default, int)
+        if option.annotation in (int, "int") or (counts and finite(value, what) % 1 == 0):
+            return whole(value, what, 1 if not counts else -MAX_REPEATS, MAX_REPEATS)
+        number = finite(value, what)
+        low, high = self.limits.get(option.name, (-float("inf"), float("inf")))
+        if not low <= number < high:
+            raise InputError(f"{what} must be at least {low:g} and below {high:g}, not {number:g}.")
+        return number
+
+
+@dataclass(frozen=True, repr=False)
+class Method:
+    """A rule with its step, its ratio (y's step over x's) and its options."""
+
+    rule: Rule
+    step: float | None
+    ratio: float
+    options: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.rule.name
+
+    @property
+    def reals(self) -> dict[str, float]:
+        """The options that stay symbolic, and so can be varied."""
+        return {name: value for name, value in self.options.items() if isinstance(value, float)}
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """Methods of one shape share their compiled code."""
+        fixed = (str(v) if isinstance(v, Method) else v for n, v in self.options.items() if n not in self.reals)
+        return self.rule, *self.reals, *fixed, self.keeper.rule
+
+    @property
+    def keeper(self) -> Method:
+        """The method that owns the state: this one, or the one it wraps."""
+        inner = next((v for v in self.options.values() if isinstance(v, Method)), None)
+        return inner.keeper if inner and self.rule.slots is None else self
+
+    @property
+    def slots(self) -> int:
+        return self.keeper.rule.slots or 0
+
+    def start(self, game: Oracle, z: Vector) -> list[Vector]:
+        begin = self.keeper.rule.start
+        return _listed(begin(game, z)) if begin else [0 * z] * self.slots
+
+    def advance(self, game: Oracle, z: Vector, step: Vector, *state: Vector, **reals: Array) -> list[Vector]:
+        """The projected increment, then the next state."""
+        move, *after = _listed(self.rule.function(game, z, step, *state, **{**self.options, **reals}))
+        shapes = {getattr(v, "shape", None) for v in (move, *after)}
+        if len(after) != len(state) or shapes != {z.shape}:
+            wanted = f"the increment and its {len(state)} state vectors" if state else "the increment z⁺ − z"
+            raise InputError(f"The method {self.name} must return {wanted}, shaped like z.")
+        return [game.project(z, move), *after]
+
+    def with_step(self, step: float) -> Method:
+        return self if self.rule.continuous else replace(self, step=positive(step, "The step"))
+
+    def __repr__(self) -> str:
+        return f"<{self}, step {self.step}, ratio {self.ratio:g}>"
+
+    def __str__(self) -> str:
+        options = ", ".join(f"{name}={_text(value)}" for name, value in self._shown().items())
+        return f"{self.name}({options})" if options else self.name
+
+    def _shown(self) -> dict[str, Any]:
+        """Real options always; the others only where they aren't the default."""
+        defaults = {name: p.default for name, p in self.rule.options.items()}
+        return {
+            name: value
+            for name, value in self.options.items()
+            if name in self.reals or value != (defaults[name]() if isinstance(value, Method) else defaults[name])
+        }
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, tuple | list) else [value]
+
+
+def _text(value: Any) -> str:
+    return repr(value).removesuffix(".0").lower() if isinstance(value, float | bool) else str(value)
+
+
+def labels(methods: Sequence[Method]) -> list[str]:
+    """Each method's name, with its options (then its step and ratio) only where the name repeats."""
+
+    def full(m: Method) -> str:
+        return f"{m} at step {m.step}, ratio {m.ratio:g}"
+
+    styles: list[Callable[[Method], str]] = [lambda m: m.name, str, full]
+    return [
+        next(
+            (style(m) for style in styles if [style(other) for other in methods].count(style(m)) == 1),
+            full(m),
+        )
+        for m in methods
+    ]
+
+
+@overload
+def method(function: Callable[..., Any], /) -> Rule: ...
+@overload
+def method(**declarations: Any) -> Callable[[Callable[..., Any]], Rule]: ...
+def method(function: Callable[..., Any] | None = None, /, **declarations: Any) -> Any:
+    """Make a method of `function(game, z, step, *state, **options)`, which returns z⁺ − z and any next state.
+
+    `step` has an entry for each variable, so unequal steps need no code. Optional declarations:
+
+    - `start(game, z)`: the first state, zeros by default;
+    - `norm(game, z, step, v)`: P v, for the norm in which the paper's condition is stated;
+    - `assumes`: what the local verdict assumes, for a step that is not smooth at an equilibrium;
+    - `limits`: the allowed range `[low, high)` of each real option.
+    """
+    if function is None:
+        return lambda f: Rule(declarations.pop("name", f.__name__), f, **declarations)
+    return Rule(function.__name__, function)

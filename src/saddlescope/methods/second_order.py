@@ -1,0 +1,41 @@
+"""Methods that use the Jacobian J of the field. A ratio scales their finished update."""
+
+from .contract import Oracle, Vector, method
+
+
+@method
+def consensus(game: Oracle, z: Vector, step: Vector, gamma: float = 1.0) -> Vector:
+    """Consensus optimisation, z⁺ = z − s(F + γJᵀF) (Mescheder, Nowozin and Geiger, 2017)."""
+    f = game.field(z)
+    return -step * (f + gamma * game.vjp(z, f))
+
+
+@method
+def sga(game: Oracle, z: Vector, step: Vector, weight: float = 1.0) -> Vector:
+    """Symplectic gradient adjustment, z⁺ = z − s(F + λ(Jᵀ − J)F/2) (Balduzzi et al., 2018)."""
+    f = game.field(z)
+    return -step * (f + weight * (game.vjp(z, f) - game.jvp(z, f)) / 2)
+
+
+@method
+def hamiltonian(game: Oracle, z: Vector, step: Vector) -> Vector:
+    """Hamiltonian descent, z⁺ = z − sJᵀF (Abernethy, Lai and Wibisono, 2021)."""
+    return -step * game.vjp(z, game.field(z))
+
+
+@method
+def cgd(game: Oracle, z: Vector, step: Vector) -> Vector:
+    """Competitive gradient descent, z⁺ = z − s(I + sJₒ)⁻¹F (Schäfer and Anandkumar, 2019)."""
+
+    def off_diagonal(v: Vector) -> Vector:
+        return game.x(game.jvp(z, game.y(v))) + game.y(game.jvp(z, game.x(v)))
+
+    return -step * game.solve(lambda v: v + game.base_step * off_diagonal(v), game.field(z))
+
+
+@method
+def ridge(game: Oracle, z: Vector, step: Vector) -> Vector:
+    """Follow-the-ridge: GDA, with y also moved by s(∇ᵧᵧL)⁻¹∇ᵧₓL ∇ₓL (Wang, Zhang and Ba, 2020)."""
+    f = game.field(z)
+    shift = game.y(game.jvp(z, game.x(f)))
+    return -step * (f - game.solve(lambda v: game.x(v) + game.y(game.jvp(z, game.y(v))), shift))
