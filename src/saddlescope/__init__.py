@@ -1,0 +1,39 @@
+"""Will a minimax method converge, cycle or diverge, why, and what to change."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import methods as methods
+    from .analysis.analyze import analyze as analyze
+    from .analysis.bifurcate import bifurcate as bifurcate
+    from .analysis.ode import ode as ode
+    from .analysis.run import run as run
+    from .errors import InputError as InputError
+    from .games.game import Game as Game
+    from .methods.contract import Oracle as Oracle
+    from .methods.contract import method as method
+
+__version__ = "0.1.0"
+
+# Each name is imported when it is first used, so that importing the package costs nothing.
+_HOMES = {
+    "Game": "games.game",
+    "InputError": "errors",
+    "Oracle": "methods.contract",
+    "method": "methods.contract",
+    **{verb: f"analysis.{verb}" for verb in ("analyze", "bifurcate", "ode", "run")},
+}
+__all__ = ["methods", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "methods":
+        return import_module(".methods", __name__)
+    if name in _HOMES:
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Questions put to a map or a flow, each answered by a frozen result."""

@@ -1,0 +1,19 @@
+"""`catalog`: the built-in games and methods."""
+
+from dataclasses import dataclass
+
+from ..games.catalog import CATALOG, Entry
+from ..methods import BUILT_IN
+from .result import Result
+
+
+@dataclass(frozen=True, repr=False)
+class Catalog(Result):
+    games: dict[str, Entry]
+    methods: dict[str, str]
+    """Each method with its default options, and its equation."""
+
+
+def catalog() -> Catalog:
+    """The names that `Game.from_catalog` and `--method` take."""
+    return Catalog(dict(CATALOG), {str(rule()): (rule.__doc__ or "").strip() for rule in BUILT_IN.values()})

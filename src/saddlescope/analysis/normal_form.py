@@ -1,0 +1,64 @@
+"""The first Lyapunov coefficient of a Hopf, Neimark-Sacker or flip point, in any dimension."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from .local import Local
+from .spectrum import Complexes
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A critical eigenvalue of the motion's Jacobian, with ‖q‖ = 1 on the variables and pᴴq = 1."""
+
+    eigenvalue: complex
+    q: Complexes
+    p: Complexes
+
+    @classmethod
+    def nearest(cls, local: Local, eigenvalue: complex) -> "Mode":
+        matrix = local.matrix
+        (values, right), (others, left) = np.linalg.eig(matrix), np.linalg.eig(matrix.T)
+        i = np.abs(values - eigenvalue).argmin()
+        q, p = right[:, i], left[:, np.abs(others - values[i]).argmin()].conj()
+        q = q / (np.linalg.norm(q[: local.point.free.sum()]) or 1)
+        return cls(complex(values[i]), q, p / np.vdot(p, q).conjugate())
+
+
+def _multilinear(local: Local, *vectors: Complexes) -> Complexes:
+    """A derivative of the motion along complex directions, from its values along real ones."""
+    system, free = local.system, local.free
+    choices = np.array(list(product((0, 1), repeat=len(vectors))))
+    directions = np.zeros((len(vectors), len(choices), system.size))
+    for k, vector in enumerate(vectors):
+        directions[k][:, free] = np.array([vector.real, vector.imag])[choices[:, k]]
+    values = system.directional(len(vectors))(local.state, system.p, *directions)
+    return 1j ** choices.sum(axis=1) @ values[:, free]
+
+
+@np.errstate(all="ignore")
+def lyapunov(local: Local, mode: Mode) -> tuple[float, float]:
+    """The coefficient (negative is supercritical), and the size of the terms that were added to get it."""
+    matrix, discrete, mu, q = local.matrix, local.system.model == "map", mode.eigenvalue, mode.q
+
+    def response(shift: complex, forcing: Complexes) -> Any:
+        try:
+            return np.linalg.solve(shift * np.eye(len(matrix)) - matrix, forcing)
+        except np.linalg.LinAlgError:
+            return forcing * np.nan
+
+    h11 = response(0, _multilinear(local, q, q.conj()))
+    h20 = response(2 * mu + mu * mu if discrete else 2 * mu, _multilinear(local, q, q))
+    terms = [
+        _multilinear(local, q, q, q.conj()),
+        2 * _multilinear(local, q, h11),
+        _multilinear(local, q.conj(), h20),
+    ]
+    # For a real multiplier h20 = h11, and the same sum is three times the cubic coefficient.
+    unit = (1 + mu if discrete else mu.imag) * (2 if mu.imag else 6)
+    return float((np.vdot(mode.p, sum(terms)) / unit).real), float(
+        np.abs(mode.p) @ np.abs(terms).sum(axis=0) / abs(unit)
+    )

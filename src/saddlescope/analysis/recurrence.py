@@ -1,0 +1,141 @@
+"""Measurements of an orbit that neither settles nor leaves: its averages, period, turning and sensitivity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..dynamics.orbits import Stepper
+from ..engines.base import Floats
+from .crossings import bracket
+from .spectrum import EPS
+
+LONGEST_PERIOD = 4096
+
+
+def weights(count: int) -> Floats:
+    """With these, averages over a quasi-periodic orbit converge faster than any power (Das and Yorke, 2018)."""
+    t = (np.arange(count) + 0.5) / count
+    bump: Floats = np.exp(-1 / (t * (1 - t)))
+    return bump / bump.sum()
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Averages that are the same for every orbit on one attractor, however it is sampled."""
+
+    mean: Floats
+    deviation: Floats
+
+    @classmethod
+    def of(cls, z: Floats) -> "Signature":
+        w = weights(len(z))
+        mean = z[0] + w @ (z - z[0])
+        with np.errstate(over="ignore"):
+            return cls(mean, np.sqrt(w @ (z - mean) ** 2))
+
+    @property
+    def size(self) -> float:
+        return float(self.deviation.max())
+
+    @property
+    def resolution(self) -> float:
+        """The smallest relative difference that rounding lets one see."""
+        return float(1e-9 + 300 * EPS * np.abs(self.mean).max() / (self.size or 1e-300))
+
+    def distance(self, other: "Signature") -> float:
+        """Relative to the size of the orbit."""
+        change = np.abs(np.r_[self.mean - other.mean, self.deviation - other.deviation]).max()
+        return float(change / self.size) if 0 < self.size < np.inf else np.inf
+
+
+def principal_plane(z: Floats) -> Floats | None:
+    """The points as complex numbers about their mean, in the plane that holds most of their spread."""
+    centred = z - weights(len(z)) @ z
+    values, vectors = np.linalg.eigh(centred.T @ centred)
+    if len(values) < 2 or not values[-2] > 1e-14 * values[-1]:
+        return None
+    return vectors[:, -1] / values[-1] ** 0.5 + 1j * vectors[:, -2] / values[-2] ** 0.5
+
+
+def period_of(stepper: Stepper, w: Floats, signature: Signature) -> Floats | None:
+    """One period of a map's orbit, if it repeats."""
+    n, states = stepper.system.n, stepper(w, 2 * LONGEST_PERIOD)
+    tolerance = 10 * signature.resolution * signature.size
+    for k in np.flatnonzero(np.abs(states[:LONGEST_PERIOD, :n] - w[:n]).max(axis=1) <= tolerance)[:8] + 1:
+        # A near miss of a quasi-periodic orbit drifts; a true period doesn't.
+        if k > 1 and np.abs(states[k - 1 :: k, :n] - w[:n]).max() <= tolerance:
+            return states[:k]
+    return None
+
+
+def turns_of_period(z: Floats) -> float:
+    """Steps per turn of a periodic orbit: p/q if its points rotate in order, and otherwise its period."""
+    plane, count = principal_plane(z), len(z)
+    if plane is None:
+        return float(count)
+    rank = np.argsort(np.argsort(np.angle((z - z.mean(axis=0)) @ plane)))
+    shifts = set((np.roll(rank, -1) - rank) % count)
+    return count / float(min(*shifts, count - min(shifts))) if len(shifts) == 1 else float(count)
+
+
+def steps_per_turn(stepper: Stepper, states: Floats, stride: int) -> float | None:
+    """From the mean angle of one step, if the orbit really has a harmonic of that frequency."""
+    n, w = stepper.system.n, weights(len(states))
+    z, plane = states[:, :n], principal_plane(states[:, :n])
+    if plane is None:
+        return None
+    here, following = (z - w @ z) @ plane, (stepper(states, 1)[:, 0, :n] - w @ z) @ plane
+    turned = following * here.conj()
+    typical = np.angle(turned.sum())
+    angle = typical + w @ np.angle(turned * np.exp(-1j * typical))
+    harmonic = abs(w @ (here * np.exp(-1j * angle * stride * np.arange(len(z)))))
+    return float(2 * np.pi / abs(angle)) if angle and harmonic > 0.1 * np.abs(here).mean() else None
+
+
+def flow_period(stepper: Stepper, states: Floats, signature: Signature) -> float | None:
+    """The time of a flow's first return to its own section, if it closes."""
+    velocities = stepper.system.motion(states)
+    speeds = np.linalg.norm(velocities, axis=1)
+    typical = np.argsort(speeds)[len(speeds) // 2]
+    start, normal = states[typical], velocities[typical] / speeds[typical]
+    stride = float(np.linalg.norm(signature.deviation) / speeds.mean()) / 40 / stepper.tick
+    path = stepper(start, 8192, stride)
+    heights = (path - start) @ normal
+    for i in np.flatnonzero((heights[:-1] < 0) & (heights[1:] >= 0))[:32]:
+
+        def height(t: float, origin: Floats = path[i]) -> float:
+            return float((stepper(origin, 1, t)[0] - start) @ normal)
+
+        t = bracket(height, 0, stride, heights[i], heights[i + 1])[1]
+        if np.abs(stepper(path[i], 1, t)[0] - start).max() <= 300 * signature.resolution * signature.size:
+            return float(((i + 1) * stride + t) * stepper.tick)
+    return None
+
+
+def exponent(stepper: Stepper, states: Floats, size: float, longest: int) -> tuple[float, float] | None:
+    """The top Lyapunov exponent per tick and its standard error, if neighbours keep separating exponentially."""
+    gap = 1e-8 * size + 1e3 * EPS * np.abs(states).max()
+
+    def growth(pairs: int, stride: int) -> Floats:
+        base = states[:: max(1, len(states) // pairs)][:pairs]
+        offset, logs = np.random.default_rng(0).normal(size=base.shape), []
+        offset[:, stepper.system.n :] = 0
+        for _ in range(24):
+            length = np.linalg.norm(offset[:, : stepper.system.n], axis=1, keepdims=True)
+            both = stepper(np.vstack([base, base + gap * offset / length]), 1, stride)[:, -1]
+            base, offset = both[: len(base)], both[len(base) :] - both[: len(base)]
+            logs.append(np.log(np.linalg.norm(offset[:, : stepper.system.n], axis=1) / gap))
+        # Shear along a regular orbit separates neighbours too, but only at first.
+        return np.mean(logs[8:], axis=0)
+
+    stride = 1
+    with np.errstate(all="ignore"):
+        while 48 * 8 * stride <= longest:
+            rates = growth(8, stride)
+            if not np.isfinite(rates).all() or rates.mean() < -0.5:
+                return None
+            if np.median(rates) > 0.7:
+                rates = growth(int(np.clip(longest // (48 * stride), 8, 2048)), stride) / stride
+                return (float(rates.mean()), float(rates.std() / len(rates) ** 0.5)) if rates.mean() > 0 else None
+            stride *= 4
+    return None

@@ -1,0 +1,79 @@
+"""What all results share: JSON, text and a plot."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..games.game import Game
+from ..methods.contract import Method
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def unlisted(default: Any = None) -> Any:
+    """A field for Python and for plots, too large or too live for JSON."""
+    return field(default=default, repr=False, compare=False, metadata={"listed": False})
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The game as it was read."""
+
+    formula: str
+    structure: str
+    min: list[str]
+    max: list[str]
+    params: Mapping[str, float | None]
+    bounds: Mapping[str, tuple[float, float]]
+
+    @classmethod
+    def of(cls, game: Game) -> Problem:
+        x, y = list(game.variables[: game.n_min]), list(game.variables[game.n_min :])
+        return cls(game.text, game.structure, x, y, dict(game.params), dict(game.bounds))
+
+    @property
+    def variables(self) -> list[str]:
+        return self.min + self.max
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A method as it was used."""
+
+    method: str
+    step: float | None
+    ratio: float
+
+    @classmethod
+    def of(cls, methods: Mapping[str, Method]) -> dict[str, Setting]:
+        return {label: cls(str(m), m.step, m.ratio) for label, m in methods.items()}
+
+
+class Result:
+    @property
+    def verb(self) -> str:
+        """Each verb has a module of its name, here and among the views."""
+        return type(self).__module__.rpartition(".")[2]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same as `--json`."""
+        from ..views.json import document
+
+        return document(self)
+
+    def plot(self, path: str | Path | None = None) -> Figure:
+        """A Matplotlib figure, saved as a PNG, SVG or PDF if a path is given."""
+        from ..views.plots import plot
+
+        return plot(self, path)
+
+    def __str__(self) -> str:
+        from ..views.text import text
+
+        return text(self)
+
+    __repr__ = __str__

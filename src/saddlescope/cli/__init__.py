@@ -1,0 +1,1 @@
+"""The command: options in, a view out."""

@@ -1,0 +1,47 @@
+"""The entry point: exit status 0 for any answer, and 2 with one message for bad input."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from ..errors import InputError
+from .options import parse
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        options = parse(sys.argv[1:] if arguments is None else arguments)
+        # Standard output is for the answer alone, whatever a user's own file prints.
+        with redirect_stdout(sys.stderr):
+            output = _respond(options)
+        print(output, flush=True)
+    except InputError as error:
+        print(f"saddlescope: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _respond(options: Namespace) -> str:
+    from ..views.files import PICTURES, writable
+    from .verbs import answer
+
+    picture = getattr(options, "plot", None) and writable(options.plot, PICTURES)
+    result = answer(options)
+    if picture:
+        result.plot(picture)
+    if options.json:
+        return json.dumps(result.to_dict(), allow_nan=False, indent=1)
+    if getattr(options, "latex", False):
+        from ..views.text.ode import as_latex
+
+        return as_latex(result)  # type: ignore[arg-type]
+    return str(result)

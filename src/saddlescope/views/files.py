@@ -1,0 +1,34 @@
+"""Files are written whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import InputError
+
+
+def writable(path: str | Path, suffixes: tuple[str, ...]) -> Path:
+    """Checked before the work starts, so that none is lost."""
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in suffixes:
+        raise InputError(f"The file {str(path)!r} must end in {' or '.join(suffixes)}.")
+    if target.is_dir() or not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+        raise InputError(f"{str(path)!r} can't be written. Choose a file in an existing folder that you can write to.")
+    return target
+
+
+@contextmanager
+def whole_file(target: Path) -> Iterator[Path]:
+    """A neighbouring path to write to, which replaces the target only on success."""
+    partial = target.with_name(f".{target.stem}.{os.getpid()}.partial{target.suffix}")
+    try:
+        yield partial
+        partial.replace(target)
+    except OSError as error:
+        raise InputError(f"{target} can't be written: {error.strerror}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+PICTURES = (".png", ".svg", ".pdf")

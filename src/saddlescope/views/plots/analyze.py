@@ -1,0 +1,95 @@
+"""The stationary points on the phase portrait, and each method's spectrum against its stability region."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ...analysis.analyze import Analysis, Point
+from ...analysis.portrait import stability_region
+from ..words import point, setting
+from .style import GREY, colours, frame, legend, panels, portrait
+
+_MARKS = {
+    "attracting": ("o", True),
+    "unstable": ("x", True),
+    "neutral": ("o", False),
+    "undecided": ("s", False),
+}
+_STABLE = "#e3eef6"
+
+
+def plot(result: Analysis) -> Figure:
+    labels = list(result.settings)[:8] if result.points else []
+    figure, axes = panels(1 + len(labels), result.problem.formula, columns=2 if len(labels) in (1, 3) else 3)
+    draw_points(axes[0], result)
+    for panel, label in zip(axes[1:], labels, strict=True):
+        draw_spectrum(panel, result, label)
+    return figure
+
+
+def draw_points(axes: Axes, result: Analysis) -> None:
+    points = [p.point for p in result.points]
+    corners = frame(points, least=float(np.ptp(result.box, axis=1).min()) / 4) if points else result.box.T
+    i, j = portrait(axes, result.game, corners, points[0] if points else corners.mean(axis=0))
+    label, colour = next(iter(colours(result.settings).items()))
+    for p in result.points:
+        verdict = p.methods[label].verdict
+        marker, filled = _MARKS[verdict]
+        axes.plot(
+            p.point[i],
+            p.point[j],
+            marker,
+            color=colour,
+            mfc=colour if filled else "white",
+            ms=8,
+            mew=1.8,
+            label=verdict,
+        )
+    axes.set_title(f"Stationary points under {label}" if points else "No stationary point")
+    legend(axes)
+
+
+def draw_spectrum(axes: Axes, result: Analysis, label: str) -> None:
+    shown, colour = (
+        [p for p in result.points if p.eigenvalues is not None][:12],
+        colours(result.settings)[label],
+    )
+    if not (shown and _against_region(axes, result, label, shown, colour)):
+        _against_circle(axes, label, shown, colour)
+    axes.axhline(0, color=GREY, lw=0.5)
+    axes.axvline(0, color=GREY, lw=0.5)
+    axes.set(xlabel="real part", ylabel="imaginary part")
+    legend(axes)
+
+
+def _mark(axes: Axes, values: np.ndarray, p: Point, label: str, colour: str, many: bool) -> None:
+    verdict = p.methods[label].verdict
+    marker, filled = _MARKS[verdict]
+    name = verdict if many else f"{point(p.point, 3)}: {verdict}"
+    axes.plot(values.real, values.imag, marker, color=colour, mfc=colour if filled else "white", mew=1.5, label=name)
+
+
+def _against_region(axes: Axes, result: Analysis, label: str, shown: list[Point], colour: str) -> bool:
+    method, values = result.methods[label], np.concatenate([np.r_[p.eigenvalues] for p in shown])
+    reach = 1.5 * np.abs(values).max(initial=0) or 1.0
+    real, imaginary = np.meshgrid(np.linspace(-reach, reach, 120), np.linspace(-reach, reach, 120))
+    growth = stability_region(method, real + 1j * imaginary)
+    if growth is None:
+        return False
+    axes.contourf(real, imaginary, growth, [-1e300, 0], colors=[_STABLE])
+    if np.nanmin(growth) < 0 < np.nanmax(growth):
+        axes.contour(real, imaginary, growth, [0], colors=[GREY], linewidths=1)
+    for p in shown:
+        _mark(axes, np.r_[p.eigenvalues], p, label, colour, len(shown) > 3)
+    axes.set(title=f"{setting(result.settings[label])}\neigenvalues of J; shaded is stable", aspect="equal")
+    return True
+
+
+def _against_circle(axes: Axes, label: str, shown: list[Point], colour: str) -> None:
+    circle = np.exp(1j * np.linspace(0, 2 * np.pi, 400))
+    axes.fill(circle.real, circle.imag, facecolor=_STABLE, edgecolor=GREY)
+    for p in shown:
+        if (values := p.methods[label].multipliers) is not None:
+            _mark(axes, values, p, label, colour, len(shown) > 3)
+    axes.set_title(f"{label}\nmultipliers; shaded is stable")
+    axes.set_aspect("equal", adjustable="datalim")

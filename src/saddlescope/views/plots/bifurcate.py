@@ -1,0 +1,96 @@
+"""The bifurcation diagram, and the growth rate against the parameter."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ...analysis.bifurcate import Bifurcations
+from ...engines.base import Floats
+from ..text.bifurcate import NAMES, who
+from .style import GREY, PALETTE, legend, log_scale, panels
+
+MARKERS = {"hopf": "o", "neimark-sacker": "D", "flip": "v", "fold": "s", "branch-point": "^"}
+
+
+def plot(result: Bifurcations) -> Figure:
+    figure, (diagram, rates) = panels(2, result.problem.formula, size=(5.4, 4.1))
+    draw_diagram(diagram, result)
+    draw_rates(rates, result)
+    return figure
+
+
+def palette(result: Bifurcations) -> dict[tuple[str, str], str]:
+    keys = dict.fromkeys((t.method, t.model) for t in result.branches)
+    return {key: PALETTE[i % len(PALETTE)] for i, key in enumerate(keys)}
+
+
+def solid_or_dashed(axes: Axes, x: Floats, y: Floats, attracting: np.ndarray, **style: object) -> None:
+    for dashes, part in (("-", attracting), ("--", ~attracting)):
+        reach = part | np.r_[part[1:], False]
+        axes.plot(x, np.where(reach, y, np.nan), ls=dashes, **style)  # type: ignore[arg-type]
+        style = style | {"label": None}
+
+
+def _parameter_axis(axes: Axes, result: Bifurcations) -> None:
+    span = result.vary
+    if span.low > 0 and 50 < span.high / span.low < 1e5:
+        log_scale(axes, "x")
+    axes.set(xlim=(span.low, span.high), xlabel=span.name)
+
+
+def draw_diagram(axes: Axes, result: Bifurcations) -> None:
+    colour = palette(result)
+    moving = int(np.ptp(np.vstack([t.points for t in result.branches]), axis=0).argmax()) if result.branches else 0
+    moving = (
+        moving if result.branches and np.ptp(np.concatenate([t.points[:, 0] for t in result.branches])) < 1e-9 else 0
+    )
+    for track in result.branches:
+        key = track.method, track.model
+        width = 3.5 - 2.5 * list(colour).index(key) / max(1, len(colour) - 1) if len(colour) > 1 else 2
+        solid_or_dashed(
+            axes,
+            track.values,
+            track.points[:, moving],
+            track.growth < 0,
+            color=colour[key],
+            lw=width,
+            label=who(*key),
+        )
+    for event in result.bifurcations:
+        style = {"mfc": colour[event.method, event.model], "mec": "black", "ms": 7, "zorder": 5}
+        axes.plot(event.value, event.point[moving], MARKERS[event.type], **style)  # type: ignore[arg-type]
+        axes.plot([], [], MARKERS[event.type], mfc="white", mec="black", label=f"{NAMES[event.type]} point")
+    _parameter_axis(axes, result)
+    axes.set(ylabel=result.problem.variables[moving], title="Solid attracts, dashed repels")
+    legend(axes)
+
+
+def draw_rates(axes: Axes, result: Bifurcations) -> None:
+    colour = palette(result)
+    for track in result.branches:
+        axes.plot(
+            track.values,
+            track.growth,
+            color=colour[track.method, track.model],
+            lw=1.3,
+            label=who(track.method, track.model),
+        )
+    for event in result.bifurcations:
+        axes.plot(
+            event.value,
+            0,
+            MARKERS[event.type],
+            mfc=colour[event.method, event.model],
+            mec="black",
+            ms=6,
+            zorder=5,
+        )
+    axes.axhline(0, color=GREY, lw=0.8)
+    _parameter_axis(axes, result)
+    rates = np.concatenate(
+        [t.growth for t in result.branches if t.model == "map"] or [t.growth for t in result.branches] or [np.zeros(1)]
+    )
+    if reach := 2.5 * np.nanpercentile(np.abs(rates), 75):
+        axes.set_ylim(max(axes.get_ylim()[0], -reach), min(axes.get_ylim()[1], reach))
+    axes.set(ylabel="growth rate per unit of time (steps × step)", title="Below zero, the point attracts")
+    legend(axes)

@@ -1,0 +1,29 @@
+"""How each order of the ODE tracks the real iterates."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ...analysis.ode import Odes
+from .style import PALETTE, frame, legend, log_scale, panels, portrait
+
+
+def plot(result: Odes) -> Figure:
+    labels = [label for label, e in result.odes.items() if e.flow and e.source.step] or list(result.odes)[:1]
+    trackings = {label: result.tracking(label) for label in labels}
+    figure, axes = panels(2 * len(labels), result.problem.formula if result.problem else "", columns=2)
+    for (label, tracking), plane, errors in zip(trackings.items(), axes[::2], axes[1::2], strict=True):
+        game, iterates = result.odes[label].game, tracking.iterates
+        assert game is not None
+        near = iterates[np.abs(iterates).max(axis=1) <= 20 * max(1, np.abs(iterates[0]).max())]
+        i, j = portrait(plane, game, frame([near]), iterates[0], streams=False)
+        for order, path in enumerate(tracking.orders):
+            style = {"color": PALETTE[order % len(PALETTE)], "lw": 1.1, "label": f"order {order}"}
+            plane.plot(*path[:, [i, j]].clip(-1e17, 1e17).T, **style)  # type: ignore[arg-type]
+            shared = min(len(path), len(iterates))
+            gaps = np.abs(path[1:shared] - iterates[1:shared]).max(axis=1).clip(1e-17, 1e17)
+            errors.plot(np.arange(1, shared), gaps, **style)  # type: ignore[arg-type]
+        plane.plot(near[:, i], near[:, j], "k.", ms=3.5, label=f"{label}'s iterates")
+        log_scale(errors)
+        errors.set(xlabel="step", ylabel="distance from the iterate")
+        legend(plane)
+    return figure

@@ -1,0 +1,86 @@
+"""What all plots share: colours that colour-blind readers can tell apart, panels, and the plane of a game."""
+
+from collections.abc import Iterable, Sequence
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ...analysis.portrait import field_on_plane, plane_of
+from ...engines.base import Floats
+from ...games.game import Game
+
+# Okabe and Ito's palette.
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C8C00", "#000000"]
+GREY = "#8a8a8a"
+STYLE: dict[Any, Any] = {
+    "figure.dpi": 110,
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10.5,
+    "legend.fontsize": 8.5,
+    "legend.framealpha": 0.85,
+    "legend.edgecolor": "none",
+    "text.parse_math": False,  # a user's text stays text
+    "agg.path.chunksize": 5000,
+}
+
+
+class Picture(Figure):
+    """A figure that shows itself in a notebook without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+def colours(labels: Iterable[str]) -> dict[str, str]:
+    return {label: PALETTE[i % len(PALETTE)] for i, label in enumerate(labels)}
+
+
+def panels(
+    count: int, title: str = "", columns: int = 3, size: tuple[float, float] = (4.6, 4.1)
+) -> tuple[Figure, list[Axes]]:
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Picture(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    if title:
+        figure.suptitle(
+            title if len(title) <= 55 * columns else title[: 55 * columns] + "…", fontsize=10, color="#444444"
+        )
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def legend(axes: Axes, **options: Any) -> None:
+    """Each label once."""
+    entries = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
+    if entries:
+        axes.legend(entries.values(), entries.keys(), **options)
+
+
+def log_scale(axes: Axes, axis: str = "y") -> None:
+    """With plain labels, since mathematical text is switched off."""
+    getattr(axes, f"set_{axis}scale")("log")
+    getattr(axes, f"{axis}axis").set_major_formatter(lambda value, _: f"{value:g}")
+    getattr(axes, f"{axis}axis").set_minor_formatter(lambda value, _: "")
+
+
+def frame(points: Sequence[Floats], least: float = 0.0) -> Floats:
+    """Corners that hold the points with a margin."""
+    cloud = np.vstack(points)
+    low, high = cloud.min(axis=0), cloud.max(axis=0)
+    width = np.maximum(high - low, max(least, 0.3 * float((high - low).max())) or 2.0)
+    return (low + high) / 2 + np.outer([-0.6, 0.6], np.maximum(width, 1e-9 * np.abs(low)))
+
+
+def portrait(axes: Axes, game: Game, corners: Floats, through: Floats, streams: bool = True) -> tuple[int, int]:
+    """Label the plane of the players' first variables, draw −F on it, and return those variables' places."""
+    i, j = plane_of(game)
+    if streams and game.size > 1 and (grid := field_on_plane(game, corners, through)):
+        axes.streamplot(*grid, color="#cfcfcf", linewidth=0.6, density=0.9, arrowsize=0.7, zorder=1)
+    axes.set(xlim=corners[:, i], ylim=corners[:, j], xlabel=game.variables[i], ylabel=game.variables[j])
+    return i, j

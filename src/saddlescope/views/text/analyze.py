@@ -1,0 +1,119 @@
+from collections.abc import Iterator
+
+from ...analysis.analyze import Analysis, MethodVerdict, Point
+from ...analysis.remedies import Remedy
+from ..words import count, echo, intervals, listed, near_one, num, pace, page, point, sentence, table
+
+_CAUSES = {
+    "overshoot": "the step overshoots",
+    "rotation": "the step turns rotation into an outward spiral",
+    "negative curvature": "the gradient flow itself moves away",
+}
+_KINDS = {
+    "nash": "a strict local Nash point",
+    "minimax": "a strict local minimax point",
+    "degenerate": "degenerate",
+}
+
+
+def text(result: Analysis) -> str:
+    return page(
+        map(sentence, headline(result)),
+        *(block for p in result.points for block in _point(p, result.order)),
+        map(sentence, [*_spurious(result), *result.notes]),
+        echo(result.problem, result.settings, result.box),
+    )
+
+
+def headline(result: Analysis) -> Iterator[str]:
+    if not result.points:
+        yield "No stationary point was found, so there is nothing here to converge to."
+        return
+    for label in result.settings:
+        verdicts = [p.methods[label] for p in result.points]
+        if len(verdicts) == 1:
+            yield _single(label, point(result.points[0].point), verdicts[0], result.settings[label].step is None)
+            continue
+        attracting = [point(p.point) for p, v in zip(result.points, verdicts, strict=True) if v.verdict == "attracting"]
+        where = f": {listed(attracting)}" if 0 < len(attracting) <= 4 else ""
+        rest = [f"{n} {kind}" for kind in ("neutral", "undecided") if (n := sum(v.verdict == kind for v in verdicts))]
+        others = f" Of the rest, {listed(rest)}." if rest else ""
+        yield f"{label} is attracted to {len(attracting) or 'none'} of {count(len(verdicts), 'point')}{where}.{others}"
+
+
+def _single(label: str, where: str, v: MethodVerdict, flow: bool) -> str:
+    speed = pace(v.rate, "time units" if flow else "steps") if (v.rate or 0) > -39 else ""
+    if v.verdict == "attracting":
+        return f"{label} converges to {where} from nearby{f', its distance {speed}' if speed else ''}."
+    if v.verdict == "unstable":
+        why = v.reason or _CAUSES.get(v.cause or "", "")
+        return f"{label} is repelled by {where}{f', its distance {speed}' if speed and not v.reason else ''}: {why}."
+    state = "neither approaches nor leaves" if v.verdict == "neutral" else "is undecided at"
+    return f"{label} {state} {where}{f': {v.reason}' if v.reason else ''}."
+
+
+def rows(p: Point, order: int) -> list[list[str]]:
+    """The three answers side by side, with a header."""
+    header = [
+        "method",
+        "verdict",
+        "spectral radius",
+        f"ODE (order {order})",
+        "condition (margin)",
+        "stable steps",
+    ]
+    return [header] + [
+        [
+            label,
+            v.verdict,
+            near_one(v.spectral_radius),
+            f"{v.ode_verdict or '-'}"
+            + (f" ({num(v.ode_rate, 4)})" if v.ode_verdict in ("attracting", "unstable") else ""),
+            f"{v.condition or '-'}" + (f" ({num(v.condition_margin, 4)})" if v.condition_margin is not None else ""),
+            intervals(v.stable_steps),
+        ]
+        for label, v in p.methods.items()
+    ]
+
+
+def title(p: Point) -> str:
+    held = f"on the bound of {listed(p.active[:8])}" if p.active else ""
+    about = "; ".join(filter(None, [_KINDS.get(p.kind or ""), p.note, held]))
+    return f"Point {point(p.point)}{f': {about}' if about else ''}"
+
+
+def remarks(p: Point) -> Iterator[str]:
+    for label, v in p.methods.items():
+        if v.reason and v.reason != p.note:
+            yield f"{label} is {v.verdict}: {v.reason}."
+        yield from (f"{label}: {note}" for note in v.notes)
+        if v.ode_agrees is not None and v.ode_agrees != [(0, float("inf"))]:
+            yield f"{label}: the ODE's verdict is right for steps in {intervals(v.ode_agrees)}."
+        if v.fastest_step:
+            radius = near_one(v.fastest_radius)
+            yield f"{label}: the fastest step is {num(v.fastest_step, 4)} (spectral radius {radius})."
+        if v.remedies:
+            yield f"{label} attracts with {', or '.join(map(_remedy, v.remedies))}."
+    others = {v.alternatives[0]: v.alternatives for v in p.methods.values() if v.alternatives}
+    for names in list(others.values())[:1]:
+        yield f"At the same step, the point attracts {listed(names)}."
+
+
+def _remedy(remedy: Remedy) -> str:
+    name = {"regularisation": "an L2 penalty of"}.get(remedy.change, remedy.change)
+    moved = f"; the point is then {point(remedy.point, 4)}" if remedy.change == "regularisation" else ""
+    side = "above" if remedy.value > remedy.threshold else "below"
+    return f"{name} {num(remedy.value, 12)} (it turns {side} {num(remedy.threshold)}{moved})"
+
+
+def _point(p: Point, order: int) -> list[str]:
+    return ["\n".join([sentence(title(p)), table(rows(p, order)), *(sentence(line, "  ") for line in remarks(p))])]
+
+
+def _spurious(result: Analysis) -> Iterator[str]:
+    for label, models in result.spurious.items():
+        for model, points in models.items():
+            if points:
+                who = label if model == "map" else f"The ODE of {label}"
+                where = listed([point(z, 5) for z in points[:4]] + [f"{len(points) - 4} more"] * (len(points) > 4))
+                yield f"{who} also rests at {where}, where F ≠ 0."

@@ -1,0 +1,15 @@
+from ...analysis.catalog import Catalog
+from ...games.catalog import Entry
+from ..words import num, page, sentence
+
+
+def text(result: Catalog) -> str:
+    games = [f"  {name}: {entry.formula}\n{sentence(_about(entry), '    ')}" for name, entry in result.games.items()]
+    methods = [f"  {name}\n{sentence(equation, '    ')}" for name, equation in result.methods.items()]
+    return page(["Games", *games], ["Methods", *methods])
+
+
+def _about(entry: Entry) -> str:
+    settings = [f"{name} = {num(value)}" for name, value in entry.params.items()]
+    settings += [f"{entry.defaults.method}", f"step {num(entry.defaults.step)}"]
+    return f"{entry.about} ({entry.source}). Defaults: {', '.join(settings)}."

@@ -1,0 +1,26 @@
+from ...analysis.ode import Equation, Odes
+from ..equations import latex, lines, missing
+from ..words import echo, page, sentence
+
+
+def text(result: Odes) -> str:
+    return page(*map(_equation, result.odes.values()), echo(result.problem) if result.problem else "")
+
+
+def as_latex(result: Odes) -> str:
+    return page(*(f"% {e.method}, order {e.order}\n{latex(e) or '% ' + missing(e)}" for e in result.odes.values()))
+
+
+def _equation(equation: Equation) -> str:
+    rows = lines(equation)
+    if rows is None:
+        return sentence(missing(equation))
+    remarks = [f"step {equation.step_name}"] if equation.order else []
+    remarks += ["on its slow manifold"] if equation.source.slots else []
+    remarks += ["away from the bounds"] if equation.game and equation.game.bounds else []
+    if equation.source.ratio != 1:
+        remarks.append(
+            f"ratio {equation.source.ratio:g}" if equation.terms else "with y's part of F scaled by the ratio"
+        )
+    name = equation.method if equation.terms else equation.source.name
+    return "\n".join([", ".join([f"{name}, order {equation.order}", *remarks]) + ":", *("  " + row for row in rows)])

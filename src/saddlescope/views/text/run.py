@@ -1,0 +1,51 @@
+from collections.abc import Iterator
+
+from ...analysis.fate import Outcome
+from ...analysis.run import Run, Trajectory
+from ..words import echo, num, page, point, sentence, table
+
+
+def text(result: Run) -> str:
+    header = ["method", "fate", "after", "final point"]
+    rows = [
+        [
+            label,
+            run.fate,
+            f"time {num(run.time)}" if run.steps is None else f"{run.steps:,} steps",
+            point(run.final, 6),
+        ]
+        for label, run in each(result)
+    ]
+    return page(
+        [sentence(f"{label} {fate(run)}: {run.reason}.") for label, run in each(result)],
+        f"From {point(result.start)}\n{table([header, *rows])}",
+        map(sentence, result.notes),
+        echo(result.problem, result.settings),
+    )
+
+
+def each(result: Run) -> Iterator[tuple[str, Trajectory]]:
+    for label, run in result.runs.items():
+        yield label, run
+        if run.ode:
+            yield f"{label}'s ODE", run.ode
+
+
+def radius(ends: tuple[float, float]) -> str:
+    low, high = map(num, ends)
+    return low if low == high else f"{low} to {high}"
+
+
+def fate(outcome: Outcome) -> str:
+    """What happens, to follow the method's name."""
+    if outcome.fate in ("converges", "stalls"):
+        return f"{'converges to' if outcome.fate == 'converges' else 'stalls at'} {point(outcome.point)}"
+    if outcome.radius is None:
+        return "diverges" if outcome.fate == "diverges" else "is undecided"
+    if outcome.fate == "chaotic":
+        return f"is chaotic, at radius {radius(outcome.radius)}"
+    kind = "on an attracting cycle" if outcome.attracting else "on an orbit that is not a limit cycle"
+    timing = [f"period {num(outcome.period)}"] if outcome.period else []
+    if outcome.steps_per_turn and outcome.steps_per_turn != outcome.period:
+        timing.append(f"{num(outcome.steps_per_turn)} steps per turn")
+    return f"cycles {kind} ({', '.join([f'radius {radius(outcome.radius)}', *timing])})"

@@ -1,0 +1,106 @@
+"""The small pieces that sentences and tables about results are made of."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..analysis.result import Problem, Setting
+
+WIDTH = 100
+
+
+def num(value: float | None, digits: int = 6) -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    return f"{value + 0.0:.{digits}g}".replace("inf", "∞")
+
+
+def near_one(value: float | None) -> str:
+    """A spectral radius, with enough digits to show which side of 1 it is on."""
+    if value is None or abs(value - 1) < 1e-15:
+        return num(value)
+    return num(value, max(6, 3 - int(math.log10(abs(value - 1)))))
+
+
+def point(z: Sequence[float] | Any, digits: int = 7) -> str:
+    shown = [num(value, digits) for value in z[: 12 if len(z) <= 12 else 6]]
+    return f"({', '.join(shown)}{f', … {len(z):,} in all' if len(z) > len(shown) else ''})"
+
+
+def intervals(pairs: Sequence[Sequence[float]] | None) -> str:
+    return "-" if pairs is None else ", ".join(f"({num(low)}, {num(high)})" for low, high in pairs) or "none"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def sentence(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, WIDTH, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False)
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join((indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
+
+
+def pace(rate: float | None, unit: str = "steps") -> str:
+    """A growth rate as a doubling or halving time."""
+    if not rate or not math.isfinite(rate):
+        return ""
+    time = math.log(2) / abs(rate)
+    if unit == "steps" and time < 1:
+        return f"{'growing' if rate > 0 else 'shrinking'} by a factor of {num(math.exp(abs(rate)), 3)} a step"
+    return f"{'doubling' if rate > 0 else 'halving'} every {num(time, 3)} {unit}"
+
+
+def setting(s: Setting) -> str:
+    parts = [f"step {num(s.step, 10)}"] if s.step else []
+    parts += [f"ratio {num(s.ratio, 10)}"] if s.ratio != 1 else []
+    return f"{s.method} at {' and '.join(parts)}" if parts else s.method
+
+
+def _names(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= 8 else f"{names[0]} … {names[-1]}"
+
+
+def echo(
+    problem: Problem,
+    settings: Mapping[str, Setting] | None = None,
+    box: Any = None,
+    varied: Iterable[str] = (),
+) -> str:
+    """The problem as it was read, without the values of what was varied."""
+    head = {"objective": "L", "losses": "losses", "field": "F"}[problem.structure]
+    formula = problem.formula if len(problem.formula) <= 600 else problem.formula[:600] + " …"
+    roles = f"min over {_names(problem.min)}; max over {_names(problem.max)}" if problem.max else _names(problem.min)
+    rows = [("read as", f"{head} = {formula}"), ("variables", roles)]
+    values = [
+        name if value is None else f"{name} = {num(value, 10)}"
+        for name, value in problem.params.items()
+        if name not in varied
+    ]
+    limits = [f"{num(low)} ≤ {name} ≤ {num(high)}" for name, (low, high) in problem.bounds.items()]
+    rows += [("parameters", ", ".join(values))] if values else []
+    rows += [("bounds", ", ".join(limits[:8]) + " …" * (len(limits) > 8))] if limits else []
+    if settings:
+        shown = [
+            Setting(s.method, None if "step" in varied else s.step, 1 if "ratio" in varied else s.ratio)
+            for s in settings.values()
+        ]
+        rows.append(("methods", "; ".join(map(setting, shown))))
+    if box is not None:
+        ranges = [f"{num(low)}:{num(high)}" for low, high in box[:100]]
+        rows.append(("box", ranges[0] if len(set(ranges)) == 1 else ", ".join(ranges)))
+    return table(rows, "")
+
+
+def page(*blocks: str | Iterable[str]) -> str:
+    """Paragraphs, without the empty ones."""
+    paragraphs = (block if isinstance(block, str) else "\n".join(block) for block in blocks)
+    return "\n\n".join(filter(None, paragraphs))
