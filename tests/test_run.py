@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from oracles import only
+from pytest import approx
+
+import saddlescope as ss
+from saddlescope.methods import AGDA, EGM, GDA, Flow, Momentum
+
+formula, catalog = ss.Game.from_formula, ss.Game.from_catalog
+
+
+def run(game, method=None, start=None, **options):
+    return only(ss.run(game, method, start=start, **options).runs)
+
+
+@pytest.mark.parametrize(
+    ("name", "alpha", "radius", "turn"),
+    [
+        ("quartic-super", 50, (2.335656, 2.468996), 62.768797),
+        ("quartic-super", 100, (1.833717, 1.865659), 30.101080),
+        ("quartic-super", 150, (0.792653, 0.794421), 19.193760),
+        ("quartic-super", 160, (0.298803, 0.298893), 17.825697),
+        ("quartic-super", 500, (5**0.5, 5**0.5), 4),
+        ("gan-2d", 0.175, (1.128649, 2.218976), 217.872235),
+        ("gan-2d", 0.25, (0.573090, 1.022075), 86.130837),
+    ],
+)
+def test_the_papers_cycles(name, alpha, radius, turn):
+    found = run(catalog(name).with_params(alpha=alpha))
+    assert (found.fate, found.attracting) == ("cycles", True)
+    assert (*found.radius, found.steps_per_turn) == approx((*radius, turn), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "alpha", "start", "limit"),
+    [
+        ("quartic-super", 162, 1, (0, 0)),
+        ("quartic-super", 200, 1, (0, 0)),
+        ("gan-2d", 0.1, 1, (-1.560493, -4.727183)),
+        ("gan-2d", 0.325, 1, (0, 0)),
+        ("gan-2d", 0.4, 1, (0, 0)),
+        *(("quartic-sub", alpha, start, (0, 0)) for alpha, start in ((100, 1), (100, 0.5), (125, 0.5))),
+        *(("quartic-sub", alpha, start, None) for alpha, start in ((125, 1), (150, 1), (150, 0.5), (175, 0.5))),
+    ],
+)
+def test_the_papers_other_fates(name, alpha, start, limit):
+    found = run(catalog(name).with_params(alpha=alpha), start=(start, start))
+    assert found.fate == ("converges" if limit else "diverges")
+    assert not limit or found.final == approx(limit, abs=1e-6)
+
+
+def test_other_games():
+    assert run(catalog("forsaken"), start=(0.1, 0.4)).final == approx([0.07802667, 0.41193385])
+    assert run(catalog("forsaken")).radius == approx((1.215272, 1.796250), abs=1e-6)
+    polar = run(catalog("polar"))
+    assert (*polar.radius, polar.period) == approx((1, 1, 2 * np.pi), rel=1e-9)
+    stall = run(catalog("stall"))
+    assert (stall.fate, stall.final) == ("stalls", approx([1.915008, 0], abs=1e-6))
+    doubled = run(catalog("double-well"))
+    assert (doubled.fate, doubled.steps_per_turn) == ("cycles", 2)
+    chaos = run(catalog("double-well"), GDA(1.5))
+    assert (chaos.fate, chaos.exponent) == ("chaotic", approx(0.491, abs=0.005))
+
+
+@pytest.mark.parametrize(
+    ("text", "method", "fate"),
+    [
+        ("x y", GDA(1e-6), "diverges"),
+        ("x y", EGM(1e-4), "converges"),
+        ("x y + 1e-9 x^2", AGDA(0.1), "converges"),
+        ("x y - 1e-9 x^2", AGDA(0.1), "diverges"),
+        ("x y + x^4/1000", AGDA(0.1), "undecided"),
+        ("x - y^2", GDA(0.1), "diverges"),
+        ("sqrt(1 + y^2) + x^2", GDA(0.1), "diverges"),
+        ("x y + sin(x)/2", GDA(0.003), "diverges"),
+        ("x^3 - y^2 + 5x", Flow(), "diverges"),
+        ("x^4 - y^4", GDA(0.01), "undecided"),
+        ("exp(50x)/50 + (x + 1)^2 - y^2", GDA(0.1), "converges"),
+        ("x^2 - y^2", GDA(1e-20), "undecided"),
+    ],
+)
+def test_slow_and_awkward_orbits(text, method, fate):
+    assert run(formula(text), method, (1, 1), budget=3_000_000).fate == fate
+
+
+@pytest.mark.parametrize("method", [AGDA(0.1), AGDA(1), Flow()])
+def test_a_conserved_ellipse_is_not_a_limit_cycle(method):
+    found = run(formula("x y"), method, (1, 1))
+    assert (found.fate, found.attracting) == ("cycles", False)
+
+
+@pytest.mark.parametrize("start", [(0, 0), (0, 1)])
+def test_a_saddle_is_not_an_attractor(start):
+    found = run(catalog("double-well"), GDA(0.1), start)
+    assert (found.fate, found.attracting) == ("stalls", False)
+
+
+def test_the_slightest_push_leaves_a_saddle():
+    found = run(catalog("double-well"), GDA(0.1), (1e-200, 1))
+    assert (found.fate, found.final) == ("converges", approx([1, 0]))
+
+
+def test_convergence_to_a_continuum_is_not_attraction():
+    found = run(formula("x y1", max="y1,y2"), EGM(0.5), (1, 1, 3))
+    assert (found.fate, found.attracting, found.final) == ("converges", False, approx([0, 0, 3]))
+
+
+def test_leaving_the_domain_is_undecided():
+    found = run(formula("log(x) - y^2"), GDA(0.3), (1, 1))
+    assert found.fate == "undecided"
+    assert "log(x) is not defined" in found.reason
+
+
+def test_a_short_budget_is_undecided():
+    assert run(catalog("quartic-super").with_params(alpha=161), budget=1000).fate == "undecided"
+
+
+def test_the_ode_beside_the_method():
+    assert run(catalog("quartic-super"), ode=True).ode.period == approx(0.061646037531, rel=1e-9)
+
+
+def test_chaos_in_a_flow():
+    lorenz = ss.Game.from_field("10(a - b); b - a(28 - c); 8c/3 - a b", min="a,b,c")
+    found = run(lorenz, Flow(), (1, 1, 1))
+    assert (found.fate, found.exponent) == ("chaotic", approx(0.906, abs=0.03))
+
+
+@pytest.mark.parametrize("method", [GDA(0.1), EGM(0.1), Momentum(0.1), ss.methods.PPM(0.1), Flow()])
+def test_bounds_project_every_method(method):
+    game = formula("(x - 0.5)^2 + y(x - 1)").with_bounds({"y": (0, np.inf)})
+    found = run(game, method, (2, 1))
+    assert (found.fate, found.attracting, found.final) == ("converges", True, approx([0.5, 0]))
+    assert found.states[:, 1].min() == 0
+
+
+def test_projected_extragradient_projects_its_look_ahead():
+    game, z = formula("x y").with_bounds({"x": (-1, 1), "y": (-1, 1)}), np.array([1.0, -0.9])
+    ahead = np.clip(z - 0.5 * game.field(z), -1, 1)
+    assert run(game, EGM(0.5), z, steps=1).final == approx(np.clip(z - 0.5 * game.field(ahead), -1, 1))
