@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import methods as methods
     from .analysis.analyze import analyze as analyze
+    from .analysis.basins import basins as basins
     from .analysis.bifurcate import bifurcate as bifurcate
+    from .analysis.cycles import cycles as cycles
     from .analysis.ode import ode as ode
+    from .analysis.phase import phase as phase
     from .analysis.run import run as run
     from .errors import InputError as InputError
     from .games.game import Game as Game
     from .methods.contract import Oracle as Oracle
     from .methods.contract import method as method
+    from .views.store import load as load
 
 __version__ = "0.1.0"
 
@@ -22,7 +26,11 @@ _HOMES = {
     "InputError": "errors",
     "Oracle": "methods.contract",
     "method": "methods.contract",
-    **{verb: f"analysis.{verb}" for verb in ("analyze", "bifurcate", "ode", "run")},
+    "load": "views.store",
+    **{
+        verb: f"analysis.{verb}"
+        for verb in ("analyze", "basins", "bifurcate", "certify", "cycles", "ode", "phase", "run")
+    },
 }
 __all__ = ["methods", *_HOMES]
 

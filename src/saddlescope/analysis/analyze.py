@@ -16,7 +16,7 @@ from .condition import Condition, checked_norm, condition
 from .inputs import Box, Methods, box_for, methods_for
 from .local import Interval, Local, agreement, free_part
 from .remedies import Remedy, alternatives, confirmed, penalty_branch, remedies
-from .result import Problem, Result, Setting, unlisted
+from .result import Problem, Result, Setting, unlisted, verb
 from .spectrum import Complexes, Spectrum, Verdict, contracting_norm
 from .stationary import Kind, Search, Stationarity, Stationary, classify, find_points
 from .trust import spurious_points
@@ -82,6 +82,7 @@ class Analysis(Result):
     methods: dict[str, Method] = unlisted()
 
 
+@verb
 def analyze(
     game: Game,
     methods: Methods = None,
@@ -116,16 +117,20 @@ def analyze(
         }
         for label, (own, ode, _) in systems.items()
     }
-    return Analysis(Problem.of(game), Setting.of(chosen), corners.T, order, points, spurious, notes, game, chosen)
+    return Analysis(Problem.of(game), Setting.of(chosen), corners.T, int(order), points, spurious, notes, game, chosen)
 
 
 def _search_notes(game: Game, search: Search, box: Floats, everywhere: bool) -> list[str]:
     if search.truncated:
         return [f"There are more than {len(search.points)} points; only these are shown. Narrow the box."]
     if not search.points:
-        beyond = Stationarity(game, game.values, box).near(box.mean(axis=0))
+        beyond = Stationarity(game, game.values, box).near(
+            box.mean(axis=0) if game.defaults.start is None else game.point(game.defaults.start)
+        )
         if beyond and not beyond.obstacle:
-            return [f"There is a stationary point outside the box, at ({', '.join(f'{v:.6g}' for v in beyond.z)})."]
+            return [
+                f"There is a stationary point outside the box, at ({', '.join(f'{v:.10g}' for v in beyond.z)}). Give it as the start to analyse it."
+            ]
         if reason := game.singularity(box.mean(axis=0), game.values):
             return [f"At the centre of the box, {reason.removesuffix(' here')}."]
     if everywhere and search.starts:
@@ -183,13 +188,14 @@ def _point_note(point: Stationary, kind: Kind | None, not_minimax: bool, game: G
 
 
 def _usable(local: Local) -> bool:
-    return not local.point.obstacle and bool(np.isfinite(local.spectrum.growth).all()) and local.rests
+    forgets = not isinstance(local.system, Map) or local.system.forgets
+    return forgets and not local.point.obstacle and bool(np.isfinite(local.spectrum.growth).all()) and local.rests
 
 
 def _steps(local: Local) -> list[Interval] | None:
     """At an isolated singular point the linearisation is silent at every step."""
     silent = local.point.degenerate and local.judgement[0] == "undecided"
-    if local.system.method.rule.continuous or local.point.obstacle or silent or not local.rests:
+    if local.system.method.rule.continuous or silent or not _usable(local):
         return None
     return [] if local.point.degenerate else local.steps.intervals
 

@@ -1,6 +1,7 @@
 """`bifurcate`: every stationary point followed along a parameter, and where its stability changes."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from ..methods.contract import Method
 from .branches import Branch, Family
 from .events import Along, Bifurcation
 from .inputs import Box, Methods, Range, Vary, box_for, methods_for, ranges_for, step_from
-from .result import Problem, Result, Setting, unlisted
+from .result import Problem, Result, Setting, unlisted, verb
 from .stationary import find_points
 
 Systems = list[tuple[str, Map | Flow]]
@@ -71,6 +72,7 @@ def systems_for(game: Game, methods: dict[str, Method], order: int) -> tuple[Sys
     return systems, notes
 
 
+@verb
 def bifurcate(
     game: Game,
     methods: Methods = None,
@@ -87,7 +89,7 @@ def bifurcate(
     survey = Survey(game, having(systems, [span], notes), span, corners, None if start is None else game.point(start))
     notes = list(dict.fromkeys(notes + survey.notes))
     return Bifurcations(
-        Problem.of(game), Setting.of(chosen), span, corners.T, order, survey.events, survey.tracks, notes
+        Problem.of(game), Setting.of(chosen), span, corners.T, int(order), survey.events, survey.tracks, notes
     )
 
 
@@ -112,7 +114,10 @@ def having(systems: Systems, spans: list[Range], notes: list[str]) -> Systems:
 class Survey:
     """The branches in a box, and each system's bifurcations on them."""
 
-    def __init__(self, game: Game, systems: Systems, span: Range, box: Floats, guess: Floats | None) -> None:
+    def __init__(
+        self, game: Game, systems: Systems, span: Range, box: Floats, guess: Floats | None, slices: int = len(_SLICES)
+    ) -> None:
+        """Branches are looked for at so many `slices` of the range."""
         index = span.index(systems[0][1])
         self.family = Family(game, span, index if index < len(game.params) else None, box)
         self.events: list[Bifurcation] = []
@@ -120,7 +125,7 @@ class Survey:
         self.notes: list[str] = []
         self._systems, self._confined = systems, guess is None
         branches: list[Branch] = []
-        seeds = deque(self._seeds(guess, _SLICES if index < len(game.params) else (0.5,)))
+        seeds = deque(self._seeds(guess, _SLICES[:slices] if index < len(game.params) else (0.5,)))
         while seeds:
             seed = seeds.popleft()
             if any(branch.holds(seed) for branch in branches):
@@ -131,6 +136,7 @@ class Survey:
             if branch := self.family.branch(seed, self._confined):
                 seeds += self._examine(branch, len(branches))
                 branches.append(branch)
+                self.notes += self._ends(branch)
         if not branches:
             self.notes.append("No isolated, smooth stationary point was found to follow. Try another box or start.")
         self.events.sort(key=lambda e: ([label for label, _ in systems].index(e.method), e.value))
@@ -142,7 +148,9 @@ class Survey:
             own = float(family.span.place(game.values[family.span.index(self._systems[0][1])]))
             slices = (own, *slices) if 0 <= own <= 1 else slices
         for t in slices if game.size <= 10 else slices[:3]:
-            search = find_points(game, family.values(t), family.box, guess, effort=1 / 64 if len(slices) > 1 else 1)
+            search = find_points(
+                game, family.values(t), family.box, guess, effort=1 / 64 if len(slices) > 1 else 1 / 16
+            )
             regular = [point for point in search.points if not (point.degenerate or point.obstacle)]
             seeds += [family.seed(point.z, t) for point in regular]
             if len(regular) < len(search.points) and t not in (0, 1):
@@ -172,6 +180,14 @@ class Survey:
                     switched.append(event.u)
                     seeds += branch.offshoots(event.u)
         return [s for s in seeds if 0 <= s[-1] <= 1 and self.family.at(s[-1]).inside(s[:-1] * self.family.scale)]
+
+    def _ends(self, branch: Branch) -> Iterator[str]:
+        family = self.family
+        for u in () if branch.nodes[0] is branch.nodes[-1] else (branch.nodes[0].u, branch.nodes[-1].u):
+            if 1e-4 < u[-1] < 1 - 1e-4:
+                where = f"near {family.span.name} = {family.span.value(u[-1]):.4g}"
+                inside = family.at(u[-1]).inside(u[:-1] * family.scale) or not self._confined
+                yield f"A branch can't be followed further {where}." if inside else f"A branch leaves the box {where}."
 
     def _record(self, event: Bifurcation) -> None:
         """Branches that meet report the same event; the fullest account of it is kept."""

@@ -12,6 +12,13 @@ class Curve:
     """The equations, in unknowns scaled so that a change of 1 is large."""
 
     tolerance = 1e-11
+    smallest = 1e-7
+    """The smallest step worth trying, as a fraction of the largest."""
+
+    roams = True
+    """Whether a Newton step may be as large as the solution itself."""
+    exhausted = False
+    """Set once a solution has been refused for good."""
 
     def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
         """The residual and its Jacobian."""
@@ -51,7 +58,7 @@ def correct(curve: Curve, guess: Floats, normal: Floats, iterations: int = 8) ->
         # Convergence is quadratic, so the next step can be predicted; or else rounding has been reached.
         if size * min(1, (size / previous) ** 2 if iteration > 1 else 1) <= curve.tolerance or previous <= size < 1e-7:
             return Solution(u + step, tangent / np.linalg.norm(tangent), iteration)
-        if not size < 2 * previous:
+        if not size < min(2 * previous, 3 + 3 * np.abs(u).max() * curve.roams):
             return None
         u, previous = u + step, size
     return None
@@ -64,13 +71,15 @@ def follow(curve: Curve, start: Solution, largest: float, growth: bool = False) 
     """
     u, tangent, step = start.u, start.tangent, largest / 4
     bend = np.zeros_like(u)
-    while step > 1e-7 * largest:
+    while step > curve.smallest * largest:
         guess = u + step * tangent + step**2 / 2 * bend
         found = correct(curve, guess, tangent)
         # A sharp turn or a long correction suggests a jump onto another curve.
         smooth = found and found.tangent @ tangent > 0.95 and np.linalg.norm(found.u - guess) < 0.3 * step
         accepted = curve.accept(found.u, found.tangent) if found and smooth else None
         if not (found and accepted):
+            if smooth and curve.exhausted:
+                return
             step, bend = step / 3, 0 * bend
             continue
         turn = float(np.linalg.norm(found.tangent - tangent))
@@ -78,5 +87,9 @@ def follow(curve: Curve, start: Solution, largest: float, growth: bool = False) 
         bend = (found.tangent - tangent) / step if same else np.zeros_like(accepted[0])
         u, tangent = accepted
         yield Solution(u, tangent, found.iterations)
-        limit = largest * (max(1.0, 2 * float(np.linalg.norm(u - start.u)) - 1) if growth else 1)
+        limit = largest * (
+            max(1.0, float(np.linalg.norm(u[:-2]) - np.linalg.norm(start.u[:-2])), abs(u[-2] - start.u[-2]))
+            if growth
+            else 1
+        )
         step = min(limit, step * float(np.clip(0.15 / (turn + 1e-9), 0.5, 2 if found.iterations < 5 else 0.8)))

@@ -38,8 +38,8 @@ class Scan:
         """With `leading`, only the fastest growing mode counts."""
         self._sample, self._leading = sample, leading
         self.places, self.spectrum = places, sample(places)
-        for _ in range(24):
-            extra = self._suspects()
+        for depth in range(24):
+            extra = self._suspects(rough=depth < 6)
             if not extra.size or len(self.places) > _MAX_SAMPLES:
                 break
             self._insert(extra)
@@ -51,7 +51,7 @@ class Scan:
         growth, error = (np.concatenate(pair)[order] for pair in ((old.growth, new.growth), (old.error, new.error)))
         self.spectrum = Spectrum(eigenvalues, growth, error, old.discrete)
 
-    def _suspects(self) -> Floats:
+    def _suspects(self, rough: bool) -> Floats:
         t, size, signs = self.places, np.abs(self.spectrum.growth), self.spectrum.signs
         if len(t) < 3:
             return np.empty(0)
@@ -62,10 +62,14 @@ class Scan:
         alike = (signs[1:-1] != 0) & (signs[:-2] == signs[1:-1]) & (signs[2:] == signs[1:-1])
         reach = np.maximum(-slopes[:-1], slopes[1:]) * (gaps[:-1] + gaps[1:])
         dips = alike & (slopes[:-1] <= 0) & (slopes[1:] >= 0) & (size[1:-1] < reach) & (size[1:-1] < 39)
+        if rough:  # Samples that are far from a straight line may have stepped over whole swings.
+            growth = self.spectrum.growth
+            bend = np.abs(np.diff(np.diff(growth, axis=0) / gaps, axis=0)) * np.minimum(gaps[:-1], gaps[1:])
+            dips |= (signs[1:-1] != 0) & (bend > 0.5 * np.max([size[:-2], size[1:-1], size[2:]], axis=0)) & (bend < 20)
         middle = np.flatnonzero(dips.any(axis=1))
         wide = np.unique(np.r_[middle, middle + 1])
         wide = wide[gaps[wide, 0] > 1e-11 * (t[-1] - t[0])]
-        return np.r_[t[wide] + gaps[wide, 0] / 3, t[wide] + 2 * gaps[wide, 0] / 3]
+        return np.r_[t[wide] + 0.31 * gaps[wide, 0], t[wide] + 0.68 * gaps[wide, 0]]
 
     @cached_property
     def crossings(self) -> list[Crossing]:

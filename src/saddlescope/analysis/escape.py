@@ -1,40 +1,40 @@
 """Whether an orbit that is still within range is on its way to infinity."""
 
+from typing import Any
+
 import numpy as np
 
 from ..dynamics.orbits import Stepper
 from ..dynamics.systems import Map, System
 from ..engines.base import Floats
-from .recurrence import weights
+from .roots import inverse
+from .rules import weights
 from .spectrum import Spectrum, as_increment
 
 
 @np.errstate(all="ignore")
-def linear_escape(system: System, w: Floats) -> str | None:
-    """For an affine system the answer is exact: its increments obey a linear law, which can be squared."""
-    discrete, matrix, motion = system.model == "map", system.jacobian(w), system.motion(w)
-    spectrum = Spectrum.of(matrix, discrete)
-    if spectrum.verdict == "attracting" or not motion.any():
-        return None
-    rows = np.abs(np.c_[matrix, motion]).max(axis=1, keepdims=True).clip(1e-300)
-    rest = np.linalg.lstsq(matrix / rows, motion / rows[:, 0])[0]
-    if (
-        spectrum.still
-        and np.abs((matrix @ rest - motion) / rows[:, 0]).max() > 1e-6 * np.abs(motion / rows[:, 0]).max()
-    ):
-        return "the game is linear and the gradient can't vanish, so the iterates drift for ever"
+def linear_escape(system: System, states: Floats) -> Any:
+    """Which states of an affine system diverge. Its increments obey a linear law, so the answer is exact."""
+    discrete, matrix, motions = system.model == "map", system.jacobian(states[0]), system.motion(states)
+    spectrum, sizes = Spectrum.of(matrix, discrete), np.abs(motions).max(axis=1)
+    leaving = np.zeros(len(states), bool)
+    if spectrum.verdict == "attracting":
+        return leaving
+    if spectrum.still:  # Where the motion can't vanish, the iterates drift for ever.
+        offset = system.motion(0 * states[0])
+        leaving |= np.abs(matrix @ inverse(matrix[None])[0] @ offset - offset).max() > 1e-6 * np.abs(offset).max()
     power = as_increment(matrix, discrete)
     # Squaring stops before rounding could pass for growth.
     for _ in range(int(np.log2(1e12 / np.abs(power).max())) if power.any() else 0):
         power = 2 * power + power @ power
-        if not np.abs(motion + power @ motion).max() <= 1e8 * np.abs(motion).max():
-            return "the game is linear and the start excites a growing mode"
-    if spectrum.verdict == "unstable" and np.abs(motion + power @ motion).max() > 1e-3 * np.abs(motion).max():
+        if not np.abs(power).max() < 1e100:
+            break
+        leaving |= np.abs(motions + motions @ power.T).max(axis=1) > 1e8 * sizes
+    if spectrum.verdict == "unstable":
         left = np.linalg.eig(matrix.T)
-        growing = np.abs(left.eigenvalues - spectrum.eigenvalues[0]).argmin()
-        if abs(left.eigenvectors[:, growing] @ motion) > 1e-6 * np.linalg.norm(motion):
-            return "the game is linear and the start excites a growing mode"
-    return None
+        growing = left.eigenvectors[:, np.abs(left.eigenvalues - spectrum.eigenvalues[0]).argmin()]
+        leaving |= np.abs(motions @ growing) > 1e-6 * sizes
+    return leaving
 
 
 @np.errstate(all="ignore")

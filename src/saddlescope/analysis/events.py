@@ -42,7 +42,20 @@ class Bifurcation:
     local: Local = unlisted()
     mode: Mode | None = unlisted()
     u: Floats = unlisted()
-    """Where it lies on its branch."""
+    branch: Branch = unlisted()
+    place: float = unlisted()
+    """The solution u, and its place on its branch."""
+
+
+def merged(stretches: list[tuple[float, float]], gap: float) -> list[tuple[float, float]]:
+    """The union, without gaps or pieces narrower than `gap`."""
+    union: list[tuple[float, float]] = []
+    for low, high in sorted(stretches):
+        if union and low <= union[-1][1] + gap:
+            union[-1] = union[-1][0], max(high, union[-1][1])
+        else:
+            union.append((low, high))
+    return [(low, high) for low, high in union if high - low > gap]
 
 
 @dataclass(frozen=True)
@@ -79,7 +92,10 @@ class Along:
 
     @cached_property
     def scan(self) -> Scan:
-        return Scan(self.spectra, np.arange(float(len(self.branch.nodes))), self.leading)
+        places = np.arange(float(len(self.branch.nodes)))
+        if self.system.size <= 20 and not self.leading:  # Uneven spacing keeps a regular ripple from hiding.
+            places = np.union1d(places, places[:-1] + np.random.default_rng(0).uniform(0.25, 0.75, len(places) - 1))
+        return Scan(self.spectra, places, self.leading)
 
     def curve(self) -> tuple[Floats, Floats, Floats]:
         """The parameter, the point and the leading growth rate at each sample."""
@@ -97,7 +113,7 @@ class Along:
             if (scan.spectrum.signs[inside, 0] < 0).any():
                 values = self._points(np.r_[a, scan.places[inside], b])[2].clip(span.low, span.high)
                 stretches += [(float(values.min()), float(values.max()))] if np.ptp(values) else []
-        return stretches
+        return merged(stretches, 1e-7 * (span.high - span.low))
 
     def local(self, place: float) -> Local:
         (z,), (error,), (value,) = self._points(np.array([place]))
@@ -111,6 +127,9 @@ class Along:
             value, name = float(local.system.p[self.index]), self.branch.family.span.name
             if not self.branch.family.span.holds(value):
                 continue
+            game = self.system.game
+            if crossing.jump and not local.point.obstacle and game.symbolic and not game.bounds:
+                continue  # Nothing can jump here: a sample strayed onto the other branch at a branch point.
             if crossing.jump or local.point.obstacle:
                 cause = local.point.obstacle or "a growth rate jumps across zero"
                 notes.append(f"{self.label} changes stability at {name} = {value:.6g}, not smoothly: {cause}.")
@@ -151,8 +170,8 @@ class Along:
         value = short + 0.0 if bracket[0] <= short <= bracket[1] else value
         u = self.branch.at(crossing.at).u
         return Bifurcation(
-            self.label, self.system.model, kind, value, bracket, local.point.z, multiplicity, side,  # type: ignore[arg-type]
-            local=local, u=u, **details,  # type: ignore[arg-type]
+            self.label, self.system.model, kind, value, bracket, np.where(np.abs(u[:-1]) < 1e-14, 0.0, local.point.z), multiplicity, side,  # type: ignore[arg-type]
+            local=local, u=u, branch=self.branch, place=crossing.at, **details,  # type: ignore[arg-type]
         )  # fmt: skip
 
     def _steady(self, crossing: Crossing, multiplicity: int) -> Bifurcation:

@@ -4,26 +4,21 @@ The orbit is extended in windows that double in length, and each window is put t
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
-from ..dynamics.integrator import ESCAPE
 from ..dynamics.orbits import Stepper
 from ..dynamics.systems import Map
 from ..engines.base import Floats
-from . import recurrence
+from . import recurrence, rules
 from .escape import keeps_going, linear_escape
 from .local import Local
-from .recurrence import Signature
 from .resting import Funnel, fixed_near, stationary_near
 from .result import unlisted
-from .spectrum import EPS
+from .rules import Fate, Signature
 
-Fate = Literal["converges", "cycles", "diverges", "chaotic", "stalls", "undecided"]
 SAMPLES = 4096
-FAR = 1e15
-"""An orbit this many times further out than it began, and still growing, has diverged."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +31,10 @@ class Outcome:
     rate: float | None = None
     """The growth rate there, per step or per unit of time."""
     radius: tuple[float, float] | None = None
+    """The range of its distance from the origin."""
+    centre: Floats | None = None
+    size: float | None = None
+    """Its root-mean-square distance from its own centre."""
     steps_per_turn: float | None = None
     period: float | None = None
     """In steps for a periodic orbit of a map, and in time for a flow."""
@@ -43,14 +42,6 @@ class Outcome:
     shape: Floats | None = unlisted()
     """States on the cycle or the chaotic set."""
     local: Local | None = unlisted()
-
-
-def _stride(ticks: int) -> int:
-    """A prime, so that no two windows sample a periodic orbit in the same way."""
-    stride = -(-ticks // SAMPLES)
-    while stride > 1 and any(stride % k == 0 for k in range(2, int(stride**0.5) + 1)):
-        stride += 1
-    return stride
 
 
 class Orbit:
@@ -78,7 +69,7 @@ class Orbit:
         ticks = self._length
         if isinstance(self.system, Map) and self.stepper.left < 1.5 * ticks:  # A short last window would say little.
             ticks = max(self.stepper.left, min(ticks // 2, self.stepper.budget))
-        self.stride, before, spent = _stride(ticks), self.last, self.stepper.spent
+        self.stride, before, spent = rules.stride_for(ticks, SAMPLES), self.last, self.stepper.spent
         states = self.stepper(before, min(SAMPLES, ticks), self.stride)
         self._last_cost, self._ending = self.stepper.spent - spent, self.stepper.left <= 0
         times = self.ticks[-1][-1] + self.stride * np.arange(1.0, len(states) + 1)
@@ -104,26 +95,23 @@ class Orbit:
                 self.windows.append(states[:good])
                 self.ticks.append(self.ticks[-1][-1] + np.arange(1.0, good + 1))
         z, game = self.last[: self.n], system.game
-        if np.abs(z).max() > FAR * self._scale:
+        if rules.overflowed(system, self.last, after, self._scale):
             return Outcome("diverges", "the iterates grow until they overflow")
         trouble = game.symbolic and game.symbolic.singularity(z, system.values, 1e-9 * np.abs(z) + 1e-14)
         if trouble:
             return Outcome("undecided", f"the run reached a point where {trouble.removesuffix(' here')}")
         if isinstance(system, Map) and system.solves and np.isfinite(game.raw_field(z, system.values)).all():
             return Outcome("undecided", "the step's inner solve failed; a smaller step makes it easier")
-        if np.isinf(after).any() or np.isinf(game.raw_field(z, system.values)).any():
-            return Outcome("diverges", "the iterates overflow double precision")
         return Outcome("undecided", "the next step is not a number: it leaves the objective's domain, or overflows")
 
     def _escaped(self) -> Outcome | None:
-        sizes = np.abs(self.windows[-1][:, : self.n]).max(axis=1)
-        half = len(sizes) // 2
-        growing = sizes[half:].max() > sizes[:half].max(initial=0)
-        if (growing and sizes[-1] > FAR * self._scale) or (self.system.model == "ode" and sizes[-1] >= ESCAPE):
+        if rules.escaped(self.system, self.windows[-1][:, : self.n], self._scale):
             return Outcome("diverges", "the iterates grow without bound")
         if self.system.affine:
-            reason = (self._length == SAMPLES or self._ending) and linear_escape(self.system, self.last)
-            return Outcome("diverges", reason) if reason else None
+            leaving = (self._length == SAMPLES or self._ending) and linear_escape(self.system, self.last[None])[0]
+            return (
+                Outcome("diverges", "the game is linear, and the start excites a mode that grows") if leaving else None
+            )
         reaches = [float(np.abs(states[:, : self.n]).max()) for states in self.windows[-4:]]
         if len(self.windows) < 7 or not (np.diff(reaches) > 0).all():
             return None
@@ -137,15 +125,13 @@ class Orbit:
 
     def _at_rest(self) -> Outcome | None:
         states, z = self.windows[-1], self.last[: self.n]
-        tail = states[-max(2, len(states) // 4) :]
-        size = float(np.abs(z).max())
-        close = 1e-10 * min(self._extent, max(1.0, size)) + 16 * EPS * size
-        quiet = np.ptp(tail[:, : self.n], axis=0).max() <= close
+        close = rules.closeness(z, self._extent)
+        quiet = np.ptp(rules.tail(states)[:, : self.n], axis=0).max() <= close
         if not (quiet or self._ending):
             self._quiet = 0
             return None
         self._quiet += self._length // 4
-        frozen = bool((np.ptp(tail, axis=0) <= 4 * EPS * np.abs(self.last) + 1e-300).all())
+        frozen = bool(rules.frozen(states))
 
         def arrived(local: Local) -> bool:
             return bool(quiet and (np.abs(local.point.z - z) <= 100 * close + 4 * local.point.error).all())
@@ -167,7 +153,7 @@ class Orbit:
         return None
 
     def _arrival(self, local: Local, stationary: bool, frozen: bool) -> Outcome | None:
-        point, (verdict, _) = local.point, local.judgement
+        point, (verdict, why) = local.point, local.judgement
         if trouble := self.system.game.singularity(point.z, self.system.values, point.error, flat=bool(point.obstacle)):
             return Outcome("undecided", f"the run has stopped where {trouble.removesuffix(' here')}", point=point.z)
         rate = local.spectrum.rate
@@ -180,9 +166,9 @@ class Orbit:
         fate: Fate = "converges" if stationary and verdict != "unstable" else "stalls"
         reason = {
             "attracting": "the point attracts",
-            "unstable": "it sits on a stationary point that is unstable, so almost any nudge sends it away",
+            "unstable": "it sits on a stationary point that is unstable, held by symmetry or rounding; almost any nudge frees it",
             "neutral": "the point is neutral, so nearby starts don't come to the same place",
-            "undecided": "the point is degenerate, so whether it attracts is not known",
+            "undecided": f"whether the point attracts is not known, since {why}",
         }[verdict]
         if not stationary:
             gradient = np.linalg.norm(self.system.game.raw_field(point.z, self.system.values))
@@ -190,40 +176,42 @@ class Orbit:
         return Outcome(fate, reason, attracting, point.z, rate, local=local)
 
     def _drift(self) -> float:
-        """The change between the last two windows, in units of what can be resolved."""
-        if len(self.signatures) < 2 or len(self.windows[-1]) < 1024 or self.signatures[-1].resolution > 1e-3:
+        """The change between the last two windows, relative to the size of the orbit."""
+        if len(self.signatures) < 2 or len(self.windows[-1]) < 1024:
             return np.inf
-        return self.signatures[-1].distance(self.signatures[-2]) / self.signatures[-1].resolution
+        return float(self.signatures[-1].distance(self.signatures[-2]))
 
     def _recurrent(self) -> Outcome | None:
-        if self._drift() > 1:
+        drawn = "the orbit has settled, and returns to it when nudged"
+        drift, resolution = self._drift(), self.signatures[-1].resolution
+        if drift > resolution:
             self._patience = 0
-            return self._chaos()
-        if not self._patience and self._draws_back():
-            return self._cycle(True, "the orbit has settled, and returns to it when nudged")
+            if (chaos := self._chaos()) or self._chaotic:
+                return chaos
+            rough = drift < rules.ROUGH and (self._ending or (self._length >= 2**17 and not self.system.game.smooth))
+            return self._cycle(True, drawn) if rough and self._draws_back(5 * rules.ROUGH, 0.05) else None
         # Anything short of attraction may be a very slow spiral, so the orbit must hold for far longer.
         self._patience += 1
-        if self._patience < 7 and not (self._ending and self._patience > 2):
-            return None
-        if self._draws_back():
-            return self._cycle(True, "the orbit has settled, and returns to it when nudged")
-        return self._cycle(False, "the orbit neither grows nor shrinks, and a nudged orbit doesn't return to it")
+        final = self._patience >= 7 or (self._ending and self._patience > 2)
+        if (self._patience == 1 or final) and self._draws_back(30 * resolution, min(1e-2, 1e5 * resolution)):
+            return self._cycle(True, drawn)
+        reason = "the orbit neither grows nor shrinks, and a nudged orbit doesn't return to it"
+        return self._cycle(False, reason) if final else None
 
-    def _draws_back(self) -> bool:
+    def _draws_back(self, tolerance: float, amount: float) -> bool:
         own = self.signatures[-1]
-        nudge = np.random.default_rng(0).normal(size=self.n) * own.size * min(1e-2, 1e5 * own.resolution)
-        w = self.last.copy()
-        w[: self.n] = np.clip(w[: self.n] + nudge, *self.system.game.limits)
-        before = np.inf
-        for _ in range(64):
-            states = self.stepper(w, len(self.windows[-1]), self.stride)
-            distance = own.distance(Signature.of(states[:, : self.n])) if np.isfinite(states).all() else np.inf
-            if distance <= 30 * own.resolution:
-                return True
-            if not distance < 0.9 * before:
-                break
-            w, before = states[-1], distance
-        return False
+
+        def returns(w: Floats) -> bool:
+            before = np.inf
+            for _ in range(64):
+                states = self.stepper(w, len(self.windows[-1]), self.stride)
+                distance = own.distance(Signature.of(states[:, : self.n]))
+                if distance <= tolerance or not distance < 0.9 * before:
+                    break
+                w, before = states[-1], distance
+            return bool(distance <= tolerance)
+
+        return all(returns(rules.nudged(self.system, self.last, own, side * amount)) for side in (1, -1))
 
     def _cycle(self, attracting: bool, reason: str) -> Outcome:
         stepper, states, signature = self.stepper, self.windows[-1], self.signatures[-1]
@@ -233,7 +221,7 @@ class Orbit:
         if not isinstance(self.system, Map):
             period = recurrence.flow_period(stepper, states, signature)
             if period:
-                states = stepper(self.last, dense // 4, period / stepper.tick / (dense // 4))
+                states = stepper(self.last, 8192, period / stepper.tick / 8192)
                 turn = period / stepper.tick if self.system.method.step else None
             else:
                 reason += "; it doesn't close, as on a torus"
@@ -246,20 +234,21 @@ class Orbit:
             "cycles",
             reason,
             attracting,
-            radius=self._radius(states),
             steps_per_turn=turn,
             period=period,
-            shape=states,
+            **self._measured(states),
         )
 
-    def _radius(self, states: Floats) -> tuple[float, float]:
-        distances = np.linalg.norm(states[:, : self.n], axis=1)
-        return float(distances.min()), float(distances.max())
+    def _measured(self, states: Floats) -> dict[str, Any]:
+        distances, own = np.linalg.norm(states[:, : self.n], axis=1), self.signatures[-1]
+        radius, size = (float(distances.min()), float(distances.max())), float(np.linalg.norm(own.deviation))
+        centre = np.where(np.abs(own.mean) < 1e-7 * size, 0.0, own.mean)
+        return {"radius": radius, "centre": centre, "size": size, "shape": states}
 
     def _chaos(self) -> Outcome | None:
         """Chaos can be transient, so it has to last through two long windows."""
         long = self._last_cost >= min(2**19, self.stepper.budget // 32)
-        steady = long and self._drift() < np.inf and self.signatures[-1].distance(self.signatures[-2]) < 0.25
+        steady = long and self._drift() < 0.25
         found = steady and recurrence.exponent(self.stepper, self.windows[-1], self.signatures[-1].size, self._length)
         confirmed, self._chaotic = self._chaotic, bool(found)
         if not (found and confirmed):
@@ -267,14 +256,21 @@ class Orbit:
         rate, error = (value / self.stepper.tick for value in found)
         reason = f"the orbit stays bounded while neighbours separate at a rate of {rate:.3g} ± {error:.1g}"
         states = np.vstack(self.windows[-2:])
-        return Outcome("chaotic", reason, radius=self._radius(states), exponent=rate, shape=states)
+        return Outcome("chaotic", reason, exponent=rate, **self._measured(states))
 
     def _undecided(self) -> Outcome:
         sizes = [float(np.ptp(states[:, : self.n], axis=0).max()) for states in self.windows[-3:]]
         change = np.diff(sizes) / (sizes[-1] or 1)
         trend = "closing in" if (change < -1e-3).all() else "moving out" if (change > 1e-3).all() else "unsettled"
+        reaches = [np.abs(states[:, : self.n]).max() for states in self.windows[-4:]]
+        trend = "moving out" if (np.diff(reaches) > 1e-3 * reaches[-1]).all() else trend
+        if kink := self.system.game.singularity(self.last[: self.n], self.system.values, 1e-6):
+            trend = f"held where {kink.removesuffix(' here')}"
         local = stationary_near(self.system, self.last) if trend == "closing in" else None
         if local and local.judgement[0] in ("neutral", "undecided"):
             trend += " on a point where the linearisation decides nothing"
         unit = "steps" if isinstance(self.system, Map) else "integration steps"
-        return Outcome("undecided", f"the budget of {self.stepper.budget:,} {unit} ended with the orbit still {trend}")
+        return Outcome(
+            "undecided",
+            f"the budget ({self.stepper.budget:,} {unit}, tests included) ended with the orbit still {trend}",
+        )

@@ -101,6 +101,11 @@ class Range:
         start, width = self._stretch()
         return (np.arcsinh(value / self._knee) - start) / width
 
+    @property
+    def logarithmic(self) -> bool:
+        """Whether it is best drawn on a logarithmic axis."""
+        return self.low > 0 and 50 < self.high / self.low < 9e5
+
     def holds(self, value: float) -> bool:
         return bool(-1e-9 <= self.place(value) <= 1 + 1e-9)
 

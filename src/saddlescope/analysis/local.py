@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dynamics.linear import field_jacobian, linearised
-from ..dynamics.systems import System, primary
+from ..dynamics.systems import Map, System, primary
 from ..engines.base import Floats
 from .crossings import Scan
 from .spectrum import Spectrum, Verdict
@@ -84,9 +84,9 @@ class Local:
             return "undecided", self.point.obstacle
         if not (np.isfinite(self.matrix).all() and np.isfinite(self._drift[0]).all()):
             return "undecided", "the step is not finite here, or its inner solve fails"
+        if isinstance(self.system, Map) and not self.system.forgets:
+            return "undecided", "the method's memory doesn't fade, so what it does here depends on its past"
         if not self.rests:
-            if not self._drift[0, : self.system.n].any():
-                return "undecided", "the method's state never comes to rest"
             return "unstable", "the method moves on from this point, although it is stationary"
         spectrum, linear = self.spectrum, self.system.affine
         if spectrum.verdict in ("neutral", "undecided") and linear and self._shears():
@@ -97,8 +97,10 @@ class Local:
             return "undecided", "the Jacobian is singular within the error of the point"
         if spectrum.verdict != "neutral":
             return spectrum.verdict, None
-        if spectrum.still > self.point.dimension and not linear:
-            return "undecided", "the linearisation is singular, so higher-order terms decide"
+        if spectrum.still > self.point.dimension:
+            return "undecided", "a mode is still to within rounding, so the linearisation doesn't decide"
+        if self.point.dimension == (spectrum.signs == 0).sum():
+            return "neutral", "runs from nearby converge to the continuum, though not to this point of it"
         if self.point.dimension:
             return "neutral", "nothing pulls it back along the continuum"
         return (

@@ -14,7 +14,7 @@ from ..games.expression import Expr, number, symbol
 from ..games.game import Game
 from ..methods.contract import Method
 from .inputs import Methods, methods_for, start_for
-from .result import Problem, Result, unlisted
+from .result import Problem, Result, unlisted, verb
 
 if TYPE_CHECKING:
     from ..dynamics.general_form import Term
@@ -107,6 +107,7 @@ class Odes(Result):
         return Tracking(paths[0], paths[1:])
 
 
+@verb
 def ode(game: Game | None, methods: Methods = None, *, order: int = 1, start: Any = None) -> Odes:
     """The resolution ODE of each method; with no game, its general form. `start` is for the plot."""
     if game is None and not methods:

@@ -1,51 +1,13 @@
 """Measurements of an orbit that neither settles nor leaves: its averages, period, turning and sensitivity."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..dynamics.orbits import Stepper
 from ..engines.base import Floats
 from .crossings import bracket
-from .spectrum import EPS
+from .rules import CHAOTIC, Signature, separation, weights
 
 LONGEST_PERIOD = 4096
-
-
-def weights(count: int) -> Floats:
-    """With these, averages over a quasi-periodic orbit converge faster than any power (Das and Yorke, 2018)."""
-    t = (np.arange(count) + 0.5) / count
-    bump: Floats = np.exp(-1 / (t * (1 - t)))
-    return bump / bump.sum()
-
-
-@dataclass(frozen=True)
-class Signature:
-    """Averages that are the same for every orbit on one attractor, however it is sampled."""
-
-    mean: Floats
-    deviation: Floats
-
-    @classmethod
-    def of(cls, z: Floats) -> "Signature":
-        w = weights(len(z))
-        mean = z[0] + w @ (z - z[0])
-        with np.errstate(over="ignore"):
-            return cls(mean, np.sqrt(w @ (z - mean) ** 2))
-
-    @property
-    def size(self) -> float:
-        return float(self.deviation.max())
-
-    @property
-    def resolution(self) -> float:
-        """The smallest relative difference that rounding lets one see."""
-        return float(1e-9 + 300 * EPS * np.abs(self.mean).max() / (self.size or 1e-300))
-
-    def distance(self, other: "Signature") -> float:
-        """Relative to the size of the orbit."""
-        change = np.abs(np.r_[self.mean - other.mean, self.deviation - other.deviation]).max()
-        return float(change / self.size) if 0 < self.size < np.inf else np.inf
 
 
 def principal_plane(z: Floats) -> Floats | None:
@@ -114,19 +76,10 @@ def flow_period(stepper: Stepper, states: Floats, signature: Signature) -> float
 
 def exponent(stepper: Stepper, states: Floats, size: float, longest: int) -> tuple[float, float] | None:
     """The top Lyapunov exponent per tick and its standard error, if neighbours keep separating exponentially."""
-    gap = 1e-8 * size + 1e3 * EPS * np.abs(states).max()
 
     def growth(pairs: int, stride: int) -> Floats:
         base = states[:: max(1, len(states) // pairs)][:pairs]
-        offset, logs = np.random.default_rng(0).normal(size=base.shape), []
-        offset[:, stepper.system.n :] = 0
-        for _ in range(24):
-            length = np.linalg.norm(offset[:, : stepper.system.n], axis=1, keepdims=True)
-            both = stepper(np.vstack([base, base + gap * offset / length]), 1, stride)[:, -1]
-            base, offset = both[: len(base)], both[len(base) :] - both[: len(base)]
-            logs.append(np.log(np.linalg.norm(offset[:, : stepper.system.n], axis=1) / gap))
-        # Shear along a regular orbit separates neighbours too, but only at first.
-        return np.mean(logs[8:], axis=0)
+        return separation(lambda w: stepper(w, 1, stride)[:, -1], base, stepper.system.n, size)
 
     stride = 1
     with np.errstate(all="ignore"):
@@ -134,7 +87,7 @@ def exponent(stepper: Stepper, states: Floats, size: float, longest: int) -> tup
             rates = growth(8, stride)
             if not np.isfinite(rates).all() or rates.mean() < -0.5:
                 return None
-            if np.median(rates) > 0.7:
+            if np.median(rates) > CHAOTIC:
                 rates = growth(int(np.clip(longest // (48 * stride), 8, 2048)), stride) / stride
                 return (float(rates.mean()), float(rates.std() / len(rates) ** 0.5)) if rates.mean() > 0 else None
             stride *= 4

@@ -39,6 +39,14 @@ class Funnel:
         self.local, self.free, system = local, local.free, local.system
         self.norm = contracting_norm(local.matrix, system.model == "map") if self.free.any() else np.eye(0)
 
+    @property
+    def root(self) -> Floats:
+        """R such that ‖R(w − w*)‖² is the level. It is huge on a variable that must be on its bound."""
+        root = np.diag(np.full(len(self.free), 1e12))
+        values, vectors = np.linalg.eigh(self.norm)
+        root[np.ix_(self.free, self.free)] = (vectors * np.sqrt(values.clip(1e-30))).T
+        return root
+
     def level(self, w: Floats) -> float:
         offset = (w - self.local.state)[self.free]
         return float(offset @ self.norm @ offset)
@@ -50,13 +58,12 @@ class Funnel:
         if not size or level == 0:
             return True
         random = np.random.default_rng(0)
-        offsets = random.normal(size=(int(np.clip(3e7 / system.compiled.cost, 256, 4096)), size))
-        values, vectors = np.linalg.eigh(self.norm)
+        offsets = random.normal(size=(int(np.clip(3e7 / system.compiled.cost, 256, 2048)), size))
         offsets *= (level**0.5 * random.uniform(0.01, 1, len(offsets)) ** 0.5 / np.linalg.norm(offsets, axis=1))[
             :, None
         ]
         states = np.tile(self.local.state, (len(offsets), 1))
-        states[:, self.free] += offsets @ (vectors / np.sqrt(values)).T
+        states[:, self.free] += np.linalg.solve(self.root[np.ix_(self.free, self.free)], offsets.T).T
         states[:, : system.n] = np.clip(states[:, : system.n], *system.game.limits)
         offsets, motion = (states - self.local.state)[:, self.free], system.motion(states)
         if motion[:, ~self.free].any():

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from ..games.game import Game
 from ..methods.contract import Method
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+Verb = TypeVar("Verb", bound=Callable[..., Any])
+
+
+def verb(function: Verb) -> Verb:
+    """Overflow and NaN are findings here, to be reported in the result and not as warnings."""
+    return np.errstate(all="ignore")(function)
 
 
 def unlisted(default: Any = None) -> Any:
@@ -77,3 +87,27 @@ class Result:
         return text(self)
 
     __repr__ = __str__
+
+
+class Array(NamedTuple):
+    dimensions: tuple[str, ...]
+    values: Any
+
+
+class Gridded(Result):
+    """A result with a value for every cell of a grid."""
+
+    def arrays(self) -> dict[str, Array]:
+        raise NotImplementedError
+
+    def _stored(self) -> Any:
+        from ..views.store import Stored
+
+        return Stored(self.to_dict(), self.arrays())
+
+    def save(self, path: str | Path) -> None:
+        """Write the arrays and the settings to a .npz file, which `saddlescope.load` opens."""
+        self._stored().save(path)
+
+    def to_xarray(self) -> Any:
+        return self._stored().to_xarray()

@@ -15,7 +15,7 @@ from ..games.game import Game
 from ..methods.contract import Method
 from .fate import Orbit, Outcome
 from .inputs import Box, Methods, box_for, methods_for, start_for
-from .result import Problem, Result, Setting, unlisted
+from .result import Problem, Result, Setting, unlisted, verb
 
 MAX_KEPT = 200_000_000
 MAX_BUDGET = 10**11
@@ -45,6 +45,7 @@ class Run(Result):
     box: Floats | None = unlisted()
 
 
+@verb
 def run(
     game: Game,
     methods: Methods = None,

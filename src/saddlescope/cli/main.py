@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from typing import Any
 
 from ..errors import InputError
 from .options import parse
@@ -18,8 +19,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options = parse(sys.argv[1:] if arguments is None else arguments)
         # Standard output is for the answer alone, whatever a user's own file prints.
         with redirect_stdout(sys.stderr):
-            output = _respond(options)
+            output, interrupted = _respond(options)
         print(output, flush=True)
+        return 130 if interrupted else 0
     except InputError as error:
         print(f"saddlescope: {error}", file=sys.stderr)
         return 2
@@ -30,18 +32,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _respond(options: Namespace) -> str:
+def _respond(options: Namespace) -> tuple[str, bool]:
+    """The answer, after saving what was asked for, and whether Ctrl-C cut it short."""
     from ..views.files import PICTURES, writable
     from .verbs import answer
 
     picture = getattr(options, "plot", None) and writable(options.plot, PICTURES)
-    result = answer(options)
+    out = getattr(options, "out", None) and writable(options.out, (".npz",))
+    result: Any = answer(options)
+    if out:
+        result.save(out)
     if picture:
         result.plot(picture)
+    return _printed(result, options), getattr(result, "interrupted", False)
+
+
+def _printed(result: Any, options: Namespace) -> str:
     if options.json:
         return json.dumps(result.to_dict(), allow_nan=False, indent=1)
     if getattr(options, "latex", False):
         from ..views.text.ode import as_latex
 
-        return as_latex(result)  # type: ignore[arg-type]
+        return as_latex(result)
     return str(result)

@@ -45,9 +45,18 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--steps": {"help": "take exactly this many steps"},
     "--budget": {"help": "the most steps to spend on deciding a fate"},
     "--ode": {"action": "store_true", "help": "run the resolution ODE as well"},
+    "--model": {"choices": ["map", "ode"], "help": "only the method's own cycles, or only its ODE's"},
+    "--resolution": {"metavar": "N", "help": "cells along each axis; for cycles, the least number across the range"},
+    "--plane": {"metavar": "A,B", "help": "the two variables of the grid, which passes through --start"},
+    "--samples": {"metavar": "N", "help": "a uniform sample of the box in place of a grid"},
+    "--seed": {"help": "the seed of everything random; 0 by default"},
+    "--scheduler": {"metavar": "ADDRESS", "help": "spread the runs over this Dask cluster"},
+    "--out": {"metavar": "PATH", "help": "where to save the result"},
+    "--seconds": {"help": "the time allowed for the proofs"},
     "--latex": {"action": "store_true", "help": "print LaTeX"},
 }
 _COMMON = tuple(_OPTIONS)[: tuple(_OPTIONS).index("--json") + 1]
+_SWEEP = ("--resolution", "--budget", "--scheduler", "--out")
 VERBS: dict[str, tuple[str, tuple[str, ...]]] = {
     "analyze": (
         "find the stationary points, and whether each method is attracted to them",
@@ -56,6 +65,13 @@ VERBS: dict[str, tuple[str, tuple[str, ...]]] = {
     "run": ("run a method from a start, and decide its fate", (*_COMMON, "--steps", "--budget", "--ode")),
     "bifurcate": ("find where stability changes as a parameter varies", (*_COMMON, "--vary")),
     "ode": ("print a method's resolution ODE; without PROBLEM, its general form", (*_COMMON, "--latex")),
+    "cycles": ("find attracting and repelling cycles, or follow them", (*_COMMON, "--vary", "--model", "--resolution")),
+    "basins": (
+        "find the attractors, and which starts reach each",
+        (*_COMMON, *_SWEEP, "--plane", "--samples", "--seed"),
+    ),
+    "phase": ("map the plane of two parameters", (*_COMMON, "--vary", *_SWEEP)),
+    "certify": ("prove a region from which the method converges", (*_COMMON, "--seconds")),
     "catalog": ("list the built-in games and methods", ("--json",)),
 }
 

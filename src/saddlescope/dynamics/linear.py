@@ -13,7 +13,7 @@ from ..engines.base import Array, Compiled, Floats
 from ..engines.graph import GRAPH
 from ..engines.matrices import MATRICES
 from ..games.game import Game
-from .systems import Flow, Map, System, shared
+from .systems import Flow, Map, System, shared, stage
 
 
 def field_jacobian(game: Game, parameters: bool = False) -> Compiled:
@@ -84,7 +84,7 @@ def _sees_only_the_jacobian(system: System) -> bool:
         model = on_linear_game(real, z, field_jacobian(game)(z, game.values), 1)
         return bool(np.allclose(direct(real, z), direct(model, z), rtol=1e-6, atol=1e-9, equal_nan=True))
 
-    return system.cached("linear", test)
+    return stage(system.game, system.method) is not system.game and system.cached("linear", test)
 
 
 def _product(a: list[Floats], b: list[Floats]) -> list[Floats]:

@@ -1,5 +1,7 @@
 """The oracle that a method's step function is given, and the tracing of one step."""
 
+import re
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -36,12 +38,14 @@ class GameOracle:
         first = len(self._game.params) + 2
         reals = {name: self._p[first + i] for i, name in enumerate(method.reals)}
         try:
-            return method.advance(self, z, self.step, *state, **reals)
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):  # CasADi's, about NumPy calls
+                return method.advance(self, z, self.step, *state, **reals)
         except InputError:
             raise
         except Exception as error:
+            cause = re.sub(r"\S*casadi/\S* ?", "", " ".join(str(error).split()))[:200].rstrip(".")
             raise InputError(
-                f"The method {method.name} failed: {str(error).strip().splitlines()[0] if str(error) else ''}. "
+                f"The method {method.name} failed: {cause}. "
                 "A step uses arithmetic and the game's oracle, and never branches on a value."
             ) from error
 
@@ -56,6 +60,9 @@ class GameOracle:
 
     def y(self, v: Array) -> Array:
         return self._engine.where(self._is_x, 0.0, v)
+
+    def dot(self, u: Array, v: Array) -> Array:
+        return u.T @ v
 
     def jvp(self, z: Array, v: Array) -> Array:
         return self._engine.jvp(self.field, self.clip(z), v)

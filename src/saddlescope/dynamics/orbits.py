@@ -3,57 +3,72 @@
 import numpy as np
 
 from ..engines.base import Floats
+from .integrator import ESCAPE
 from .systems import Flow, Map
+
+_SUBSTEPS_PER_TICK = 200
 
 
 class Stepper:
     """A tick is one step of a map, or a fixed time of a flow. `spent` counts steps, or an integrator's substeps."""
 
-    def __init__(self, system: Map | Flow, start: Floats, budget: int | None = None, operations: float = 4e9) -> None:
-        self.system, self._iterator = system, system.iterator
+    def __init__(
+        self, system: Map | Flow, start: Floats, budget: int | None = None, operations: float = 4e9, wide: bool = False
+    ) -> None:
+        """`start` sets a flow's scales. A `wide` stepper is for large batches, each orbit with its own allowance."""
+        self.system, self._wide = system, wide
         self.tick, self.spent = 1.0, 0
-        cost = self._iterator.cost
+        self.cost = system.iterator(wide).cost
         if isinstance(system, Flow):
-            self.tick = self._time_scale(start)
+            self.tick = self._time_scale(np.atleast_2d(start)[:64])
             self._floor = 1e-15 * min(1.0, np.abs(start).max()) + 1e-300
-            cost += 18 * system.compiled.cost
-        self.budget = budget or int(np.clip(operations / cost, 2**12, 2**26))
+            self.cost += 18 * system.compiled.cost
+        self.budget = budget or int(np.clip(operations / self.cost, 2**8, 2**26))
 
     def _time_scale(self, z: Floats) -> float:
-        system = self.system
+        system = self.system.at(np.atleast_2d(self.system.p)[-1])
         if system.method.step is not None:
             return float(system.p[system.step_index])
         velocity = system.motion(z)
         with np.errstate(all="ignore"):
-            probe = np.where(velocity.any(), velocity, 1.0)
-            rate = np.abs(system.directional(1)(z, system.p, probe)).max() / np.abs(probe).max()
-            rate = rate or np.abs(velocity).max()
-        return float(0.05 / rate) if 0 < rate < np.inf else 0.05
+            probe = np.where(velocity.any(axis=1, keepdims=True), velocity, 1.0)
+            rates = np.abs(system.directional(1)(z, system.p, probe)).max(axis=1) / np.abs(probe).max(axis=1)
+        rates = np.where(rates == 0, np.abs(velocity).max(axis=1), rates)
+        rates = rates[(rates > 0) & (rates < np.inf)]
+        return float(0.05 / np.quantile(rates, 0.1)) if rates.size else 0.05
 
     @property
     def left(self) -> int:
         return self.budget - self.spent
 
-    def __call__(self, starts: Floats, samples: int, stride: float = 1) -> Floats:
-        """Every `stride`-th state from one start or a batch. A flow's samples end early if its allowance does."""
-        batch, system = np.atleast_2d(starts), self.system
-        if isinstance(system, Map):
+    def __call__(self, starts: Floats, samples: int, stride: float = 1, p: Floats | None = None) -> Floats:
+        """Every `stride`-th state from one start or a batch, with `p` in place of the system's parameters.
+
+        A flow that uses up its allowance of substeps ends early; if the stepper is wide, that orbit turns NaN.
+        """
+        batch, p, iterator = np.atleast_2d(starts), self.system.p if p is None else p, self.system.iterator(self._wide)
+        if isinstance(self.system, Map):
             self.spent += len(batch) * samples * int(stride)
-            states = self._iterator(batch, system.p, samples, int(stride))
+            states = iterator(batch, p, samples, int(stride))
         else:
-            allowance = max(self.left, self.budget // 4) // len(batch) + 2 * samples
+            share = max(self.left, self.budget // 4) // len(batch) + 2 * samples
+            allowance = 10_000 + _SUBSTEPS_PER_TICK * samples * abs(stride) if self._wide else share
             clock = np.tile([self.tick, allowance], (len(batch), 1))
-            p = np.r_[system.p, stride * self.tick, self._floor]
-            states = self._iterator(np.hstack([batch, clock]), p, samples, 1)
-            running = (states[..., -1] > 0).all(axis=0)
-            self.spent += int((allowance - states[:, -1, -1].clip(0)).sum())
-            states = states[:, : running.sum() + 1, :-2]
+            timing = np.broadcast_to([stride * self.tick, self._floor, self.system.sense], (*p.shape[:-1], 3))
+            states = iterator(np.hstack([batch, clock]), np.concatenate([p, timing], axis=-1), samples, 1)
+            running = states[..., -1] > 0
+            if self._wide:
+                states[~running & (np.abs(states[..., :-2]).max(axis=-1) < ESCAPE)] = np.nan
+            else:
+                self.spent += int((allowance - states[:, -1, -1].clip(0)).sum())
+                states = states[:, : running.all(axis=0).sum() + 1]
+            states = states[..., :-2]
         return states if starts.ndim == 2 else states[0]
 
     def path(self, start: Floats, steps: int) -> Floats:
         """The start and the next `steps` states, as far as they are finite."""
         if isinstance(self.system, Map):
-            states = self._iterator(start[None], self.system.p, steps + 1, 1, lead=0)[0]
+            states = self.system.iterator()(start[None], self.system.p, steps + 1, 1, lead=0)[0]
         else:
             states = np.vstack([start, self(start, steps)])
         # Once lost, a state stays lost, so a sound end vouches for the rest.

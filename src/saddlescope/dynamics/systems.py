@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from functools import cache
+from threading import RLock
 from typing import Any, ClassVar, Literal, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -26,13 +27,16 @@ from .resolution import MAX_ORDER, Resolution, held
 T = TypeVar("T")
 # Parameters are inputs of compiled code, so it is shared for as long as the game's field lives.
 _COMPILED: WeakKeyDictionary[Compiled, dict[Any, Any]] = WeakKeyDictionary()
+_BUILDING = RLock()  # CasADi builds graphs on one thread at a time.
 
 
 def shared(game: Game, key: Any, build: Callable[[], T]) -> T:
     store = _COMPILED.setdefault(game.raw_field, {})
     key = key, tuple(game.bounds.items())
     if key not in store:
-        store[key] = build()
+        with _BUILDING:
+            if key not in store:
+                store[key] = build()
     return store[key]
 
 
@@ -179,9 +183,9 @@ class Map(System):
         move, *state = self._advance(oracle, w)
         return self.engine.concat([oracle.clip(w[: self.n] + move), *state])
 
-    @property
-    def iterator(self) -> Iterator:
-        return self.cached("iterator", lambda: self.engine.iterator(self.trace_step, self.size, self.p.shape[-1]))
+    def iterator(self, wide: bool = False) -> Iterator:
+        sizes = self.size, self.p.shape[-1]
+        return self.cached(f"iterator {wide}", lambda: self.engine.iterator(self.trace_step, *sizes, wide))
 
     def start(self, z: Floats) -> Floats:
         def first(z: Array, p: Array) -> Array:
@@ -197,26 +201,44 @@ class Map(System):
             change = self.motion(w)[..., n:]
             if not change.any() or not np.isfinite(change).all():
                 break
-            w[..., n:] -= (self._memory_gain() @ change.reshape(*change.shape[:-1], slots, n)).reshape(change.shape)
+            w[..., n:] -= (np.linalg.pinv(self._memory()) @ change.reshape(*change.shape[:-1], slots, n)).reshape(
+                change.shape
+            )
         return w
 
-    def _memory_gain(self) -> Floats:
-        """For Newton's method on the state. Memory acts alike on every variable, so any small game shows how."""
-        small = Map(generic_game(), self.method).at(self.p[..., self.step_index :])
-        blocks = small.jacobian(small.start(np.zeros(small.n)))[..., small.n :: small.n, small.n :: small.n]
-        return np.linalg.pinv(np.nan_to_num(blocks))
+    def _memory(self) -> Floats:
+        """How the state's motion depends on the state. That is alike for every variable, so any game shows it."""
+        small = Map(stage(self.game, self.method), self.method)
+        small = small.at(self.p if small.game is self.game else self.p[..., self.step_index :])
+        blocks = small.jacobian(small.start(np.full(small.n, 0.1)))
+        return np.nan_to_num(blocks[..., small.n :: small.n, small.n :: small.n])
+
+    @property
+    def forgets(self) -> bool:
+        """False where memory only accumulates, as a step counter or AdaGrad's sum does."""
+        return not self.method.slots or bool(np.abs(np.linalg.eigvals(self._memory())).min() > 1e-12)
 
 
 class Flow(System):
     """The method's resolution ODE of the given order."""
 
     model = "ode"
+    sense = 1
 
     def __init__(self, game: Game, method: Method, order: int) -> None:
         order = whole(order, "The order of the ODE", 0, MAX_ORDER)
         self.order = 0 if method.rule.continuous else order
         super().__init__(game, method, game.size, self.order)
-        self.resolution = self.cached("resolution", lambda: Resolution(game, method, self.order))
+
+    @property
+    def resolution(self) -> Resolution:
+        return self.cached("resolution", lambda: Resolution(self.game, self.method, self.order))
+
+    def reversed(self) -> Flow:
+        """The same orbits with time running backwards, to be run only."""
+        other = copy(self)
+        other.sense = -self.sense
+        return other
 
     def step_series(self, z: Floats) -> list[Floats]:
         """The Jacobian of the method's increment on its full state, as a series in s, at a stationary z."""
@@ -241,24 +263,24 @@ class Flow(System):
         return z
 
     def trace_step(self, w: Array, p: Array) -> Array:
-        """One advance of (z, clock), inside an iterator. The duration and the error floor follow p."""
+        """One advance of (z, clock), inside an iterator. The duration, the error floor and the sense follow p."""
         velocity, clip = self.engine.outline(self.compiled), GameOracle(self.game, p).clip
         count = self.p.shape[-1]
 
         def projected(z: Array) -> Array:
-            return held(self.game, z, velocity(z, p[:count]))
+            return held(self.game, z, p[count + 2] * velocity(z, p[:count]))
 
         z, clock = integrate(self.engine, projected, w[: self.n], p[count], w[self.n :], p[count + 1], settle=clip)
         return self.engine.concat([z, clock])
 
-    @property
-    def iterator(self) -> Iterator:
-        sizes = self.n + 2, self.p.shape[-1] + 2
-        return self.cached("iterator", lambda: self.engine.iterator(self.trace_step, *sizes))
+    def iterator(self, wide: bool = False) -> Iterator:
+        sizes = self.n + 2, self.p.shape[-1] + 3
+        return self.cached(f"iterator {wide}", lambda: self.engine.iterator(self.trace_step, *sizes, wide))
 
 
 def primary(game: Game, method: Method) -> Map | Flow:
     """What the method really does."""
+    stage(game, method)
     return Flow(game, method, 0) if method.rule.continuous else Map(game, method)
 
 
@@ -270,8 +292,33 @@ def generic_game() -> Game:
     )
 
 
+def stage(game: Game, method: Method) -> Game:
+    """The generic game, unless the method holds arrays that fit only its own. An impure method is refused here."""
+
+    def fits() -> bool:
+        for candidate in (generic_game(), game):
+            system, w = Map(candidate, method), np.full(candidate.size * (1 + method.slots), 0.3)
+            try:
+                first, second = (
+                    candidate.engine.compile(system.trace, system.size, len(system.p))(w, system.p) for _ in "12"
+                )
+            except InputError:
+                if candidate is game:
+                    raise
+                continue
+            if not np.array_equal(first, second, equal_nan=True):
+                raise InputError(
+                    f"The method {method.name} gives a different step each time it is called. It is traced once, "
+                    "so it can't draw random numbers or count calls; keep what it remembers in its state."
+                )
+            break
+        return candidate is not game
+
+    return generic_game() if shared(game, ("stage", method.shape), fits) else game
+
+
 def ode_of(game: Game, method: Method, order: int) -> tuple[Flow | None, str | None]:
     """The method's ODE, or a sentence on why it has none."""
-    flow, trial = Flow(game, method, order), Flow(generic_game(), method, 0)
+    flow, trial = Flow(game, method, order), Flow(stage(game, method), method, 0)
     obstacle = trial.resolution.obstacle(trial.p)
     return (None, f"{method.name} has no ODE: {obstacle}.") if obstacle else (flow, None)

@@ -16,8 +16,11 @@ class Jitted:
     affine = False
 
     def __init__(self, f: Callable[..., Array], sizes: Sequence[int]) -> None:
-        self._jitted, self._sizes = jax.jit(f), sizes
+        self._f, self._jitted, self._sizes = f, jax.jit(f), sizes
         self._batched: dict[tuple[int | None, ...], Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Jitted, (self._f, self._sizes)
 
     @cached_property
     def cost(self) -> int:
@@ -58,20 +61,26 @@ class ScanIterator:
 
             return jax.lax.fori_loop(0, samples, sample, (w, jnp.zeros((room, size))))[1]
 
-        self._orbits = jax.jit(jax.vmap(orbit, (0, None, None, None, None, None)), static_argnums=2)
+        self._orbits = jax.jit(jax.vmap(orbit, (0, 0, None, None, None, None)), static_argnums=2)
 
     def __call__(self, starts: Floats, p: Floats, samples: int, stride: int, lead: int = 1) -> Floats:
         # Rounding the room up lets runs of different lengths share one compilation.
-        room = samples if samples == 1 else max(samples, min(4096, 2**22 // starts.size))
+        room = samples if samples == 1 else max(samples, min(4096, 2**20 // starts.size))
+        # Likewise the number of starts, which falls as orbits finish.
+        count = 4 ** int(np.ceil(np.log2(len(starts)) / 2))
+        padded = [np.resize(np.atleast_2d(a), (count, a.shape[-1])) for a in (starts, p)]
         with jax.enable_x64(True):
-            return np.asarray(self._orbits(starts, p, room, samples, stride, lead))[:, :samples].copy()
+            return np.asarray(self._orbits(*padded, room, samples, stride, lead))[: len(starts), :samples].copy()
 
 
 class JaxEngine:
+    def __reduce__(self) -> str:
+        return "JAX"
+
     def compile(self, f: Callable[..., Array], *sizes: int, matrix: bool = False) -> Jitted:
         return Jitted(f if matrix else lambda *arguments: jnp.ravel(f(*arguments)), sizes)
 
-    def iterator(self, step: Callable[[Array, Array], Array], size: int, parameters: int) -> ScanIterator:
+    def iterator(self, step: Callable[[Array, Array], Array], size: int, parameters: int, wide: bool) -> ScanIterator:
         return ScanIterator(step, size, parameters)
 
     def outline(self, f: Compiled) -> Callable[..., Array]:

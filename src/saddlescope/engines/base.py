@@ -39,14 +39,18 @@ class Iterator(Protocol):
         """Roughly the arithmetic operations in one step, with each inner loop counted once."""
 
     def __call__(self, starts: Floats, p: Floats, samples: int, stride: int, lead: int = 1) -> Floats:
-        """Every `stride`-th iterate, shaped (starts, samples, size); with `lead` 0, the first is the start."""
+        """Every `stride`-th iterate, shaped (starts, samples, size); with `lead` 0, the first is the start.
+
+        `p` is one vector for all the starts, or one for each.
+        """
 
 
 class Engine(Protocol):
     def compile(self, f: Callable[..., Array], *sizes: int, matrix: bool = False) -> Compiled:
         """Trace `f` on vectors of these sizes. It returns a vector, or else a `matrix`."""
 
-    def iterator(self, step: Callable[[Array, Array], Array], size: int, parameters: int) -> Iterator: ...
+    def iterator(self, step: Callable[[Array, Array], Array], size: int, parameters: int, wide: bool) -> Iterator:
+        """A `wide` iterator is built for many orbits at once."""
 
     def outline(self, f: Compiled) -> Callable[..., Array]:
         """`f.trace` for an iterator that calls it many times: one copy, with no derivatives."""

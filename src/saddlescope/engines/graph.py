@@ -94,6 +94,9 @@ def _linear_solver(n: int) -> Any:
 class GraphEngine:
     node = ca.SX
 
+    def __reduce__(self) -> str:
+        return "GRAPH"
+
     def _symbol(self, size: int) -> Array:
         return self.node.sym("v", size)
 
@@ -109,10 +112,10 @@ class GraphEngine:
             )
         return graph
 
-    def iterator(self, step: Callable[[Array, Array], Array], size: int, parameters: int) -> Iterator:
+    def iterator(self, step: Callable[[Array, Array], Array], size: int, parameters: int, wide: bool) -> Iterator:
         from .native import NativeIterator
 
-        return NativeIterator(self.compile(step, size, parameters).function)
+        return NativeIterator(self.compile(step, size, parameters).function, wide)
 
     def outline(self, f: Compiled) -> Callable[..., Array]:
         assert isinstance(f, Graph)

@@ -10,23 +10,23 @@ from .instructions import interpret
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
 _INTRINSICS = {"fmin": "minnum", "fmax": "maxnum"} | {
-    name: name for name in ("sqrt", "fabs", "floor", "ceil", "copysign")
+    name: name for name in ("sqrt", "fabs", "floor", "ceil", "copysign", "fma")
 }
 
 
 class Module:
     """The functions of one program. Each reads its inputs from one array and writes to another."""
 
-    def __init__(self, lanes: int = 1) -> None:
-        self.lanes = lanes
-        self.real, self.flag, self.integer = (self.type(t) for t in ("double", "i1", "i64"))
+    def __init__(self, lanes: int = 1, body: "type[Body] | None" = None) -> None:
+        self.lanes, self.body = lanes, body or Body
+        self.real, self.flag, self.integer = (self._type(t) for t in ("double", "i1", "i64"))
         self.cost = 0
         self._parts: dict[str, str] = {}
 
     def __str__(self) -> str:
         return "\n".join(self._parts.values())
 
-    def type(self, element: str) -> str:
+    def _type(self, element: str) -> str:
         return element if self.lanes == 1 else f"<{self.lanes} x {element}>"
 
     def literal(self, element: str, text: str) -> str:
@@ -40,7 +40,7 @@ class Module:
         name: str = function.name()
         if name in self._parts:
             return name
-        body = Body(self)
+        body = self.body(self)
         if name.startswith("solve"):
             body.eliminate(function.size1_out(0))
         elif function.is_a("SXFunction"):
@@ -116,6 +116,14 @@ class Body:
         yield i
         self.do(f"store i64 {self.value(f'add i64 {i}, 1')}, ptr {counter}\nbr label %{top}\n{after}:")
 
+    def when(self, flag: str) -> Any:
+        """`for _ in body.when(flag):` emits a conditional block."""
+        return self.range(0, self.value(f"zext i1 {flag} to i64"))
+
+    def each(self, count: int) -> Any:
+        """Indices into an array: fixed ones if it is short, so that it can live in registers."""
+        return range(count) if count <= 24 else self.range(0, count)
+
     def index(self, row: str, width: int | str, column: int | str) -> str:
         return self.value(f"add i64 {self.value(f'mul i64 {row}, {width}')}, {column}")
 
@@ -133,6 +141,15 @@ class Body:
         if lanes == 1:
             return flag
         return self.value(f"icmp ne i{lanes} {self.value(f'bitcast {self.module.flag} {flag} to i{lanes}')}, 0")
+
+    def lane(self, vector: str, i: int) -> str:
+        return vector if self.module.lanes == 1 else self.value(f"extractelement {self.real} {vector}, i64 {i}")
+
+    def gather(self, numbers: list[str]) -> str:
+        vector = numbers[0] if self.module.lanes == 1 else "poison"
+        for i, number in enumerate(numbers if self.module.lanes > 1 else ()):
+            vector = self.value(f"insertelement {self.real} {vector}, double {number}, i64 {i}")
+        return vector
 
     def external(self, name: str, kind: str, *arguments: str) -> str:
         self.module.add(name, f"declare {kind} @{name}({', '.join([kind] * len(arguments))}) memory(none)")

@@ -52,12 +52,24 @@ class Expr:
                 return max(signs[0], NON_NEGATIVE if self.args[1].is_even else UNKNOWN)
         return UNKNOWN
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As a flat list, since pickle would recurse through a long sum."""
+        order = {node: i for i, node in enumerate(nodes([self]))}
+        return _rebuilt, ([(node.op, node.value, [order[a] for a in node.args]) for node in order],)
+
     def equals(self, number: int) -> bool:
         return self.op == "number" and bool(self.value == number)
 
     @property
     def is_even(self) -> bool:
         return self.op == "number" and bool(self.value % 2 == 0)
+
+
+def _rebuilt(listing: list[tuple[str, Any, list[int]]]) -> Expr:
+    built: list[Expr] = []
+    for op, value, arguments in listing:
+        built.append(Expr(op, *(built[i] for i in arguments), value=value))
+    return built[-1]
 
 
 def number(value: Fraction | float) -> Expr:

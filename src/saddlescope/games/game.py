@@ -15,7 +15,7 @@ from ..engines.matrices import MATRICES
 from ..errors import InputError, finite, suggest
 from .catalog import CATALOG, Defaults
 from .expression import show
-from .sources import Names, check_name, numbered, read_formula, read_function
+from .sources import MAX_VARIABLES, Names, check_name, numbered, read_formula, read_function
 from .symbolic import Structure, Symbolic
 from .tokens import canonical
 
@@ -146,6 +146,16 @@ class Game:
     def costly(self) -> bool:
         """Whether a method's whole Jacobian on this game is a large job to compile."""
         return self.engine is not MATRICES and (self.engine is not GRAPH or self.raw_field.cost * self.size > 3000)
+
+    @property
+    def smooth(self) -> bool:
+        """Whether it is known to have no bounds and no kinks."""
+        return bool(self.symbolic and not self.bounds and all(h.kind != "kink" for h in self.symbolic.hazards))
+
+    @property
+    def large(self) -> bool:
+        """Whether it is analysed through products with J, without ever forming J."""
+        return self.size > 2 * MAX_VARIABLES
 
     @cached_property
     def values(self) -> Floats:

@@ -14,7 +14,7 @@ from .expression import POSITIVE, Expr, fold, nodes, number
 
 def _side(t: Array) -> Array:
     """±1, constant to differentiation. Each side below is an identity for all t, so derivatives at 0 are right."""
-    return ca.copysign(1, t)
+    return -_side(t.dep()) if t.is_op(ca.OP_NEG) else ca.copysign(1, t)  # so t and −t share their exponential
 
 
 def _softplus(t: Array) -> Array:

@@ -24,6 +24,9 @@ class Symbolic:
     n_min: int
     parameters: tuple[str, ...]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Symbolic, (self.written, self.structure, self.variables, self.n_min, self.parameters)
+
     @cached_property
     def trees(self) -> list[Expr]:
         return stabilise(self.written)

@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     |(?P<superscript>[{_SUPERSCRIPTS}]+)
     |(?P<fraction>[¼-¾⅐-⅞])
     |(?P<command>\\[A-Za-z]+(?:_\{{\w+\}}|_[A-Za-z0-9]+)?)
-    |(?:(?:np|numpy|jnp|math|torch)\.)?(?P<name>[A-Za-zΑ-Ωα-ω](?:_\{{\w+\}}|[A-Za-zΑ-Ωα-ω0-9_])*)
+    |(?:(?:np|numpy|jnp|math|torch)\.)?(?P<name>[A-Za-zΑ-Ωα-ω](?:_\{{\w+\}}|\[[0-9]+\]|[A-Za-zΑ-Ωα-ω0-9_])*)
     |(?P<sign>\*\*|:=|[-+*/^()\[\]{{}}|,;=√])""",
     re.VERBOSE,
 )
@@ -43,8 +43,8 @@ def complain(text: str, at: int, message: str) -> InputError:
 
 
 def canonical(name: str) -> str:
-    """One spelling for a name: α is alpha, and x_1, x_{1} and x₁ are x1."""
-    plain = re.sub(r"[\\{}]", "", unicodedata.normalize("NFKC", name.strip()))
+    """One spelling for a name: α is alpha, and x_1, x_{1}, x[1] and x₁ are x1."""
+    plain = re.sub(r"[\\{}\[\]]", "", unicodedata.normalize("NFKC", name.strip()))
     spelled = re.sub(r"[Α-Ωα-ω]", lambda match: _spell(match[0]), plain)
     return re.sub(r"^var(?=epsilon|phi|theta)|_(?=[0-9]+$)", "", spelled)
 

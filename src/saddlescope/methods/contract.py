@@ -32,6 +32,9 @@ class Oracle(Protocol):
     def y(self, v: Vector) -> Vector:
         """v with the minimiser's entries set to zero."""
 
+    def dot(self, u: Vector, v: Vector) -> Array:
+        """The inner product, one number."""
+
     def jvp(self, z: Vector, v: Vector) -> Vector:
         """J(z) v."""
 

@@ -26,19 +26,20 @@ def palette(result: Bifurcations) -> dict[tuple[str, str], str]:
 
 def solid_or_dashed(axes: Axes, x: Floats, y: Floats, attracting: np.ndarray, **style: object) -> None:
     for dashes, part in (("-", attracting), ("--", ~attracting)):
-        reach = part | np.r_[part[1:], False]
+        reach = part | np.r_[part[1:], False] | np.r_[False, part[:-1]] if dashes == "-" else part
         axes.plot(x, np.where(reach, y, np.nan), ls=dashes, **style)  # type: ignore[arg-type]
         style = style | {"label": None}
 
 
 def _parameter_axis(axes: Axes, result: Bifurcations) -> None:
     span = result.vary
-    if span.low > 0 and 50 < span.high / span.low < 1e5:
+    if span.logarithmic:
         log_scale(axes, "x")
     axes.set(xlim=(span.low, span.high), xlabel=span.name)
 
 
-def draw_diagram(axes: Axes, result: Bifurcations) -> None:
+def draw_diagram(axes: Axes, result: Bifurcations) -> int:
+    """Returns the place of the variable that is drawn."""
     colour = palette(result)
     moving = int(np.ptp(np.vstack([t.points for t in result.branches]), axis=0).argmax()) if result.branches else 0
     moving = (
@@ -63,6 +64,7 @@ def draw_diagram(axes: Axes, result: Bifurcations) -> None:
     _parameter_axis(axes, result)
     axes.set(ylabel=result.problem.variables[moving], title="Solid attracts, dashed repels")
     legend(axes)
+    return moving
 
 
 def draw_rates(axes: Axes, result: Bifurcations) -> None:

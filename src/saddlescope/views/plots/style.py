@@ -14,6 +14,14 @@ from ...games.game import Game
 
 # Okabe and Ito's palette.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C8C00", "#000000"]
+FATE_COLOURS = {
+    "converges": PALETTE[0],
+    "cycles": PALETTE[4],
+    "diverges": PALETTE[1],
+    "chaotic": PALETTE[3],
+    "stalls": PALETTE[2],
+    "undecided": "#999999",
+}
 GREY = "#8a8a8a"
 STYLE: dict[Any, Any] = {
     "figure.dpi": 110,
@@ -65,7 +73,7 @@ def legend(axes: Axes, **options: Any) -> None:
 def log_scale(axes: Axes, axis: str = "y") -> None:
     """With plain labels, since mathematical text is switched off."""
     getattr(axes, f"set_{axis}scale")("log")
-    getattr(axes, f"{axis}axis").set_major_formatter(lambda value, _: f"{value:g}")
+    getattr(axes, f"{axis}axis").set_major_formatter(lambda value, _: f"{value:.3g}".replace("e+0", "e"))
     getattr(axes, f"{axis}axis").set_minor_formatter(lambda value, _: "")
 
 

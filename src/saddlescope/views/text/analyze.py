@@ -27,7 +27,7 @@ def text(result: Analysis) -> str:
 
 def headline(result: Analysis) -> Iterator[str]:
     if not result.points:
-        yield "No stationary point was found, so there is nothing here to converge to."
+        yield "No stationary point was found in the box."
         return
     for label in result.settings:
         verdicts = [p.methods[label] for p in result.points]
@@ -48,7 +48,13 @@ def _single(label: str, where: str, v: MethodVerdict, flow: bool) -> str:
     if v.verdict == "unstable":
         why = v.reason or _CAUSES.get(v.cause or "", "")
         return f"{label} is repelled by {where}{f', its distance {speed}' if speed and not v.reason else ''}: {why}."
-    state = "neither approaches nor leaves" if v.verdict == "neutral" else "is undecided at"
+    state = (
+        "is undecided at"
+        if v.verdict == "undecided"
+        else "is neutral at"
+        if v.reason
+        else "neither approaches nor leaves"
+    )
     return f"{label} {state} {where}{f': {v.reason}' if v.reason else ''}."
 
 

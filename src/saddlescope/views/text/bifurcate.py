@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ...analysis.bifurcate import Bifurcations
-from ...analysis.events import Bifurcation
+from ...analysis.events import Bifurcation, merged
 from ..words import count, echo, intervals, num, page, point, sentence, table
 
 NAMES = {
@@ -32,11 +32,13 @@ def headline(result: Bifurcations) -> Iterator[str]:
     yield f"{count(len(found), 'bifurcation')} {within}{':' if found else '.'}".replace(
         "0 bifurcations", "No bifurcation", not found
     )
-    for event in [e for e in found if e.stable_side][:8]:
+    for event in [e for e in found if e.stable_side or e.type == "fold"][:8]:
         yield "- " + _event(event, span.name)
 
 
 def _event(event: Bifurcation, name: str) -> str:
+    if event.type == "fold":
+        return f"For {who(event.method, event.model)}, two stationary points meet and vanish at {name} = {num(event.value, 10)}."
     other = "below" if event.stable_side == "above" else "above"
     orbit = "period-2 orbit" if event.type == "flip" else "cycle"
     what = {
@@ -68,11 +70,10 @@ def rows(result: Bifurcations) -> list[list[str]]:
 
 def _stable(result: Bifurcations) -> Iterator[str]:
     for key in dict.fromkeys((t.method, t.model) for t in result.branches):
-        stretches = sorted({pair for t in result.branches if (t.method, t.model) == key for pair in t.stable})
-        shown = ", ".join(dict.fromkeys(intervals([pair]) for pair in stretches))
-        yield f"{who(*key)} has " + (
-            f"an attracting point for {result.vary.name} in {shown}." if shown else "no attracting point."
-        )
+        stretches = [pair for t in result.branches if (t.method, t.model) == key for pair in t.stable]
+        span, union = result.vary, merged(stretches, 1e-7 * (result.vary.high - result.vary.low))
+        found = f"one for {span.name} in {intervals(union)}" if union else "none"
+        yield f"Of the points followed, {who(*key)} is attracted to {found}."
 
 
 def _notes(result: Bifurcations) -> Iterator[str]:

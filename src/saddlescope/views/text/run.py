@@ -1,8 +1,11 @@
 from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
 
 from ...analysis.fate import Outcome
 from ...analysis.run import Run, Trajectory
-from ..words import echo, num, page, point, sentence, table
+from ..words import count, echo, num, page, point, sentence, table
 
 
 def text(result: Run) -> str:
@@ -11,7 +14,7 @@ def text(result: Run) -> str:
         [
             label,
             run.fate,
-            f"time {num(run.time)}" if run.steps is None else f"{run.steps:,} steps",
+            f"time {num(run.time)}" if run.steps is None else count(run.steps, "step"),
             point(run.final, 6),
         ]
         for label, run in each(result)
@@ -31,9 +34,13 @@ def each(result: Run) -> Iterator[tuple[str, Trajectory]]:
             yield f"{label}'s ODE", run.ode
 
 
-def radius(ends: tuple[float, float]) -> str:
-    low, high = map(num, ends)
-    return low if low == high else f"{low} to {high}"
+def extent(orbit: Any) -> str:
+    """Its distance from the origin, and its own size where it lies elsewhere."""
+    low, high = map(num, orbit.radius)
+    radius = low if low == high else f"{low} to {high}"
+    if np.linalg.norm(orbit.centre) < 0.5 * orbit.size:
+        return f"radius {radius}"
+    return f"size {num(orbit.size, 4)} about {point(orbit.centre, 4)}, {radius} from the origin"
 
 
 def fate(outcome: Outcome) -> str:
@@ -43,9 +50,9 @@ def fate(outcome: Outcome) -> str:
     if outcome.radius is None:
         return "diverges" if outcome.fate == "diverges" else "is undecided"
     if outcome.fate == "chaotic":
-        return f"is chaotic, at radius {radius(outcome.radius)}"
+        return f"is chaotic ({extent(outcome)})"
     kind = "on an attracting cycle" if outcome.attracting else "on an orbit that is not a limit cycle"
     timing = [f"period {num(outcome.period)}"] if outcome.period else []
     if outcome.steps_per_turn and outcome.steps_per_turn != outcome.period:
         timing.append(f"{num(outcome.steps_per_turn)} steps per turn")
-    return f"cycles {kind} ({', '.join([f'radius {radius(outcome.radius)}', *timing])})"
+    return f"cycles {kind} ({', '.join([extent(outcome), *timing])})"

@@ -1,0 +1,58 @@
+"""The plane of two parameters by fate, rate and cycle size, under the bifurcation curves: a row for each method."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+
+from ...analysis.census import FATES
+from ...analysis.phase import Phase
+from ..text.bifurcate import NAMES
+from .style import FATE_COLOURS, legend, log_scale, panels
+
+_MARKERS = {"bautin": "*", "chenciner": "*", "bogdanov-takens": "s", "cusp": "^"}
+
+
+def plot(result: Phase) -> Figure:
+    figure, axes = panels(3 * len(result.cells), result.problem.formula, size=(4.7, 4.4))
+    for row, (label, cells) in enumerate(result.cells.items()):
+        fates, rates, sizes = axes[3 * row : 3 * row + 3]
+        colours = ListedColormap([FATE_COLOURS[fate] for fate in FATES])
+        fates.pcolormesh(
+            *result.ticks, cells.fate, cmap=colours, vmin=-0.5, vmax=len(FATES) - 0.5, alpha=0.6, rasterized=True
+        )
+        for fate in result.shares[label]:
+            fates.plot([], [], "s", color=FATE_COLOURS[fate], alpha=0.6, label=fate)
+        reach = np.nanpercentile(np.abs(cells.rate), 95) if np.isfinite(cells.rate).any() else 1
+        image = rates.pcolormesh(*result.ticks, cells.rate, cmap="RdBu_r", vmin=-reach, vmax=reach, rasterized=True)
+        figure.colorbar(image, ax=rates)
+        figure.colorbar(sizes.pcolormesh(*result.ticks, cells.size, cmap="YlOrBr", vmin=0, rasterized=True), ax=sizes)
+        titles = ("fate", "rate at the limit point, or of chaos", "size of the cycle")
+        for panel, title in zip((fates, rates, sizes), titles, strict=True):
+            _curves(panel, result, label)
+            panel.set_title(f"{label}: {title}")
+        legend(fates, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=2)
+    return figure
+
+
+def _curves(axes: Axes, result: Phase, label: str) -> None:
+    for curve in [c for c in result.curves if c.method == label]:
+        of_ode = curve.model == "ode" and result.settings[label].step is not None
+        colour = {"flip": "#7a0177", "fold": "#555555", "branch-point": "#555555"}.get(curve.type, "black")
+        axes.plot(
+            *curve.values.T, ":" if of_ode else "-", color=colour, lw=1.4, label=NAMES[curve.type] + " (ODE)" * of_ode
+        )
+    for special in [s for s in result.special_points if s.method == label]:
+        marker = _MARKERS.get(special.type, "o")
+        axes.plot(
+            *special.values,
+            marker,
+            mfc="white",
+            mec="black",
+            ms=11 if marker == "*" else 6,
+            label=special.type if marker != "o" else "strong resonance",
+        )
+    for span, axis in zip(result.vary, "xy", strict=True):
+        if span.logarithmic:
+            log_scale(axes, axis)
+        axes.set(**{f"{axis}lim": (span.low, span.high), f"{axis}label": span.name})

@@ -1,0 +1,69 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...analysis.cycle_branches import Landmark
+from ...analysis.cycles import Cycles
+from ...analysis.loops import Cycle
+from ..words import count, echo, listed, num, page, sentence, table
+from .bifurcate import NAMES, who
+from .run import extent
+
+STABILITY = {True: "attracting", False: "repelling", None: "critical"}
+_EVENTS = {"fold": "turns back at a fold of cycles", "flip": "doubles its period", "torus": "sheds a torus"}
+
+
+def text(result: Cycles) -> str:
+    varied = [result.vary.name] if result.vary else []
+    return page(
+        map(sentence, headline(result)),
+        table(rows(result), "") if result.cycles else "",
+        map(sentence, result.notes),
+        echo(result.problem, result.settings, result.box, varied),
+    )
+
+
+def headline(result: Cycles) -> Iterator[str]:
+    if not result.cycles:
+        yield "No cycle was found."
+    for key in dict.fromkeys((c.method, c.model) for c in result.cycles if not result.vary):
+        own = [c for c in result.cycles if (c.method, c.model) == key]
+        shown = [f"{STABILITY[c.attracting]} ({extent(c)})" for c in own[:4]] + ["more below"] * (len(own) > 4)
+        yield f"{who(*key)} has {count(len(own), 'cycle')}: {listed(shown)}."
+    for branch in result.branches:
+        assert result.vary is not None
+        name = result.vary.name
+        events = [f", {_EVENTS.get(e.type, 'changes stability')} at {num(e.value, 8)}" for e in branch.events]
+        start, end = (_landmark(mark, name) for mark in (branch.start, branch.end))
+        yield f"Branch {branch.branch}, of {who(branch.method, branch.model)}, begins at {start}{''.join(events)} and ends at {end}."
+
+
+def _landmark(mark: Landmark, name: str) -> str:
+    what = (
+        "the end of the range"
+        if mark.type == "range"
+        else f"a {NAMES[mark.type]} point"
+        if mark.type in NAMES
+        else mark.type
+    )
+    return f"{name} = {num(mark.value, 8)} ({what}{f': {mark.reason}' if mark.reason else ''})"
+
+
+def _some(cycles: list[Cycle]) -> Iterator[Cycle]:
+    """A few from each branch; --json has them all."""
+    for branch in dict.fromkeys(c.branch for c in cycles):
+        own = [c for c in cycles if c.branch == branch]
+        picks = np.linspace(0, len(own) - 1, len(own) if branch is None else 7).round()
+        yield from (c for i, c in enumerate(own) if i in picks or c.attracting is None)
+
+
+def rows(result: Cycles) -> list[list[str]]:
+    header = ["method", "model", "stability", "radius", "steps per turn", "period", "rate", "residual"]
+    return [["branch", result.vary.name, *header] if result.vary else header] + [
+        [
+            *([num(c.branch), num(c.value)] if result.vary else []),
+            *(c.method, c.model, STABILITY[c.attracting], " to ".join(dict.fromkeys(num(r, 7) for r in c.radius))),
+            *(num(c.steps_per_turn, 9), num(c.period, 9), num(c.rate, 5), num(c.residual, 1)),
+        ]
+        for c in _some(result.cycles)
+    ]
