@@ -1,4 +1,8 @@
 import json
+import os
+
+# Tests run in parallel processes, which threaded linear algebra would only slow down.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest
 

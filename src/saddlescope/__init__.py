@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from .analysis.analyze import analyze as analyze
     from .analysis.basins import basins as basins
     from .analysis.bifurcate import bifurcate as bifurcate
+    from .analysis.cloud import cloud as cloud
+    from .analysis.paper import paper as paper
+    from .analysis.report import report as report
     from .analysis.cycles import cycles as cycles
     from .analysis.ode import ode as ode
     from .analysis.phase import phase as phase
@@ -29,7 +32,19 @@ _HOMES = {
     "load": "views.store",
     **{
         verb: f"analysis.{verb}"
-        for verb in ("analyze", "basins", "bifurcate", "certify", "cycles", "ode", "phase", "run")
+        for verb in (
+            "analyze",
+            "basins",
+            "bifurcate",
+            "certify",
+            "cloud",
+            "cycles",
+            "ode",
+            "paper",
+            "phase",
+            "report",
+            "run",
+        )
     },
 }
 __all__ = ["methods", *_HOMES]

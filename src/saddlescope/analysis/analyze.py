@@ -9,14 +9,16 @@ import numpy as np
 from ..dynamics.linear import field_jacobian
 from ..dynamics.systems import Flow, Map, ode_of, primary
 from ..engines.base import Floats
+from ..errors import InputError
 from ..games.game import Game
 from ..methods.classic import flow as gradient_flow
 from ..methods.contract import Method
 from .condition import Condition, checked_norm, condition
-from .inputs import Box, Methods, box_for, methods_for
+from .inputs import Box, Methods, box_echo, box_for, methods_for
 from .local import Interval, Local, agreement, free_part
 from .remedies import Remedy, alternatives, confirmed, penalty_branch, remedies
 from .result import Problem, Result, Setting, unlisted, verb
+from .sizes import Site, points_of, site_at
 from .spectrum import Complexes, Spectrum, Verdict, contracting_norm
 from .stationary import Kind, Search, Stationarity, Stationary, classify, find_points
 from .trust import spurious_points
@@ -35,6 +37,10 @@ class MethodVerdict:
     stable_steps: list[Interval] | None
     fastest_step: float | None
     fastest_radius: float | None
+    residual: float | None
+    """Of the leading eigenvalue, where it was found by iteration; likewise for the ODE and the condition."""
+    ode_residual: float | None = None
+    condition_residual: float | None = None
     ode_verdict: Verdict | None = None
     ode_rate: float | None = None
     ode_eigenvalues: Complexes | None = None
@@ -63,7 +69,8 @@ class Point:
     active: list[str]
     """The variables that a bound holds."""
     eigenvalues: Complexes | None
-    """Of J."""
+    """Of J; for a large game, those at the edge of its spectrum."""
+    residuals: Floats | None
     note: str | None
     methods: dict[str, MethodVerdict]
 
@@ -98,17 +105,19 @@ def analyze(
     `norm` is a matrix P for the paper's condition. Without `advice`, no remedies are looked for.
     """
     chosen, corners = methods_for(game, methods), box_for(game, box)
+    if game.large and norm is not None:
+        raise InputError("A norm of your own needs a game of up to 200 variables.")
     given = None if norm is None else checked_norm(norm, game.size)
     systems = {label: (primary(game, m), *ode_of(game, m, order)) for label, m in chosen.items()}
-    search = find_points(game, game.values, corners, None if start is None else game.point(start))
+    search = points_of(game, corners, None if start is None else game.point(start))
     notes = [*_search_notes(game, search, corners, start is None), *(n for *_, n in systems.values() if n)]
     # Remedies cost runs, so with many points they go to the ones nearest the origin.
-    advised = max(1, 24 // game.size) if advice else 0
+    advised = max(1, 24 // game.size) if advice and not game.large else 0
     points = [
         _point(game, point, {label: pair[:2] for label, pair in systems.items()}, given, corners, i < advised)
         for i, point in enumerate(search.points)
     ]
-    if advice and len(points) > advised:
+    if 0 < advised < len(points):
         notes.append(f"Remedies are given for the first {advised} of the points. For another, give it as the start.")
     spurious = {
         label: {
@@ -117,20 +126,24 @@ def analyze(
         }
         for label, (own, ode, _) in systems.items()
     }
-    return Analysis(Problem.of(game), Setting.of(chosen), corners.T, int(order), points, spurious, notes, game, chosen)
+    return Analysis(
+        Problem.of(game), Setting.of(chosen), box_echo(game, corners), int(order), points, spurious, notes, game, chosen
+    )
 
 
 def _search_notes(game: Game, search: Search, box: Floats, everywhere: bool) -> list[str]:
+    if game.large:
+        partial = "Only the edges of the spectrum were computed, so stable steps are an outer estimate."
+        return [partial if search.points else "Newton's method did not converge from the start. Give a nearer one."]
     if search.truncated:
         return [f"There are more than {len(search.points)} points; only these are shown. Narrow the box."]
     if not search.points:
         beyond = Stationarity(game, game.values, box).near(
-            box.mean(axis=0) if game.defaults.start is None else game.point(game.defaults.start)
+            box.mean(axis=0) if game.defaults.start is None else game.guess
         )
         if beyond and not beyond.obstacle:
-            return [
-                f"There is a stationary point outside the box, at ({', '.join(f'{v:.10g}' for v in beyond.z)}). Give it as the start to analyse it."
-            ]
+            where = ", ".join(f"{v:.10g}" for v in beyond.z)
+            return [f"There is a stationary point outside the box, at ({where}). Give it as the start to analyse it."]
         if reason := game.singularity(box.mean(axis=0), game.values):
             return [f"At the centre of the box, {reason.removesuffix(' here')}."]
     if everywhere and search.starts:
@@ -146,19 +159,20 @@ def _point(
     box: Floats,
     advise: bool,
 ) -> Point:
-    kind, not_minimax = classify(game, game.values, point)
-    jacobian = free_part(field_jacobian(game)(point.z, game.values), point.free)
+    site = site_at(game, point)
+    kind, not_minimax = site.classify()
     branch = cache(lambda: penalty_branch(game, point, box))
     others = cache(lambda step, ratio: alternatives(game, point, step, ratio))
     verdicts = {}
     for label, (system, flow) in systems.items():
-        local, ode, method = Local(system, point), flow and Local(flow, point), system.method
-        fields = _exact(local) | (_continuous(local, ode, condition(ode, norm)) if ode else {})
-        verdict = fields["verdict"]
-        fields["notes"] = _disagreements(
-            fields, method.keeper.rule.assumes, not_minimax and game.structure == "objective"
-        )
-        if verdict == "attracting" and fields.get("condition") != "holds" and point.free.any():
+        local, method = site.local(system), system.method
+        ode = local if method.rule.continuous else site.local(flow) if flow else None
+        fields = _exact(local, site)
+        if ode:
+            fields |= _continuous(fields["stable_steps"], ode, site.condition(ode, norm))
+        verdict, warn = fields["verdict"], not_minimax and game.structure == "objective"
+        fields["notes"] = _disagreements(fields, method.keeper.rule.assumes, warn)
+        if verdict == "attracting" and fields.get("condition") != "holds" and point.free.any() and not game.large:
             fields["contracting_norm"] = contracting_norm(local.matrix, system.model == "map")
         if advise and verdict in ("unstable", "neutral") and not point.dimension:
             fields["remedies"] = remedies(local, branch())
@@ -167,10 +181,11 @@ def _point(
         if best and confirmed(Local(system.changed(system.step_index, best[0]), point)):
             fields |= {"fastest_step": best[0], "fastest_radius": float(np.exp(best[1]))}
         verdicts[label] = MethodVerdict(**fields)
-    active = [name for name, free in zip(game.variables, point.free, strict=True) if not free]
-    eigenvalues = None if point.obstacle else -Spectrum.of(-jacobian, False).eigenvalues.conj() + 0
+    active = [game.variables[i] for i in np.flatnonzero(~point.free)]
+    eigenvalues, residuals = (None, None) if point.obstacle else site.eigenvalues()
     note = _point_note(point, kind, not_minimax, game)
-    return Point(point.z, float(point.error.max()), kind, point.dimension, active, eigenvalues, note, verdicts)
+    error = float(point.error.max())
+    return Point(point.z, error, kind, point.dimension, active, eigenvalues, residuals, note, verdicts)
 
 
 def _point_note(point: Stationary, kind: Kind | None, not_minimax: bool, game: Game) -> str | None:
@@ -197,45 +212,52 @@ def _steps(local: Local) -> list[Interval] | None:
     silent = local.point.degenerate and local.judgement[0] == "undecided"
     if local.system.method.rule.continuous or silent or not _usable(local):
         return None
-    return [] if local.point.degenerate else local.steps.intervals
+    return [] if local.point.degenerate else local.steps.intervals if local.steps_error <= 0.25 else None
 
 
-def _exact(local: Local) -> dict[str, Any]:
+def _exact(local: Local, site: Site) -> dict[str, Any]:
     (verdict, reason), spectrum = local.judgement, local.spectrum
     usable, discrete = _usable(local), spectrum.discrete
     return {
         "verdict": verdict,
         "reason": reason,
-        "cause": _cause(local) if usable and verdict == "unstable" and spectrum.rate > 0 else None,
+        "cause": _cause(local, site) if usable and verdict == "unstable" and spectrum.rate > 0 else None,
         "spectral_radius": float(np.abs(spectrum.multipliers).max(initial=0)) if usable and discrete else None,
         "rate": spectrum.rate if usable else None,
         "multipliers": spectrum.multipliers if usable and discrete else None,
         "stable_steps": _steps(local),
         "fastest_step": None,
         "fastest_radius": None,
+        "residual": local.residual,
     }
 
 
-def _cause(local: Local) -> str:
+def _cause(local: Local, site: Site) -> str:
     """Growth that the flow has too is the game's own; otherwise the step causes it, by turning or by overshooting."""
     system = local.system
-    flow = Local(Flow(system.game, gradient_flow(ratio=system.method.ratio), 0), local.point).spectrum
-    if flow.verdict == "unstable":
+    flow = Flow(system.game, gradient_flow(ratio=system.method.ratio), 0)
+    if not _overshoots(local) and site.local(flow).spectrum.verdict == "unstable":
         return "negative curvature"
     leading = local.spectrum.eigenvalues[0]
-    return "rotation" if abs(leading.imag) > 1e-6 * abs(leading) and leading.real > -1 else "overshoot"
+    return "rotation" if abs(leading.imag) > 1e-6 * abs(leading) and not _overshoots(local) else "overshoot"
 
 
-def _continuous(local: Local, ode: Local, paper: Condition) -> dict[str, Any]:
+def _overshoots(local: Local) -> bool:
+    return local.spectrum.discrete and bool(local.spectrum.eigenvalues[0].real < -2)
+
+
+def _continuous(own: list[Interval] | None, ode: Local, paper: Condition) -> dict[str, Any]:
     verdict, usable = ode.judgement[0], _usable(ode)
-    own, steps = _steps(local), _steps(ode)
-    lacking = verdict == "attracting" and paper.status != "holds"
+    steps = _steps(ode)
+    lacking = verdict == "attracting" and paper.status != "holds" and not ode.system.game.large
     return {
         "ode_verdict": verdict,
         "ode_rate": ode.spectrum.rate if usable else None,
         "ode_eigenvalues": ode.spectrum.eigenvalues if usable else None,
         "ode_stable_steps": steps,
         "ode_agrees": None if own is None or steps is None else agreement(own, steps),
+        "ode_residual": ode.residual,
+        "condition_residual": paper.residual,
         "condition": paper.status,
         "condition_margin": paper.margin,
         "condition_norm": paper.norm,

@@ -30,11 +30,11 @@ def distances(points: Floats, cloud: Floats) -> Floats:
 class Shape:
     """Samples of a cycle or a chaotic set, in units of its size, and how close counts as on it."""
 
-    def __init__(self, states: Floats, n: int, finite: bool) -> None:
+    def __init__(self, states: Floats, n: int, finite: bool, size: float = 1e-300) -> None:
         states = states[np.random.default_rng(0).permutation(len(states))[:4096]]
         # Each vector of a method's memory has units of its own.
         spans = np.maximum(states.std(axis=0), 0.1 * np.abs(states[0]) * (np.arange(states.shape[1]) >= n))
-        self.unit = np.repeat(spans.reshape(-1, n).max(axis=1), n) + 1e-300
+        self.unit = np.repeat(spans.reshape(-1, n).max(axis=1), n) + size
         self.cloud, others = np.split(states / self.unit, [len(states) if finite else min(2048, len(states) - 128)])
         others = others[:128]
         self.gap = max(3 * float(distances(others, self.cloud).max(initial=0)), 1e-4)
@@ -108,12 +108,20 @@ class Atlas:
             return any(shape.holds(samples).mean() > 0.9 for shape in self._shapes.values())
         assert outcome.local is not None
         reach = 8 * outcome.local.point.error + 1e-9 * (1 + np.abs(outcome.local.point.z))
-        return any(a.point is not None and (np.abs(a.point - outcome.point) <= reach).all() for a in self.attractors)
+        return any(
+            a.point is not None and (np.abs(a.point - outcome.local.point.z) <= reach).all() for a in self.attractors
+        )
 
     def _add(self, outcome: Outcome, ticks: float) -> bool:
         label, n = len(self.attractors), self.system.n
         landmarks = np.vstack([self._stationary, *(self._landmarks(a) for a in self.attractors)])
-        if outcome.shape is None:
+        if outcome.shape is None and outcome.local and self.system.game.large:
+            ball = Shape(
+                outcome.local.state[None], n, finite=True, size=float(np.ptp(self.sorter.box, axis=0).max()) / 4
+            )
+            away = np.abs(landmarks - outcome.local.point.z).max(axis=1) > 1e-7
+            trap = self._tube(label, ball, landmarks[away], int(ticks))
+        elif outcome.shape is None:
             trap = self._funnel(label, outcome, landmarks)
         else:
             shape = Shape(outcome.shape, n, finite=self.system.model == "map" and bool(outcome.period))
@@ -139,16 +147,18 @@ class Atlas:
         for radius in width / 4 * 0.5 ** np.arange(40):
             if funnel.contracts((1.4 * radius) ** 2):
                 trap = Trap(label, outcome.local.state[None], funnel.root / radius)
-                return _clear_of(trap, landmarks[np.abs(landmarks - outcome.point).max(axis=1) > 1e-7 * width])
+                return _clear_of(trap, landmarks[np.abs(landmarks - outcome.local.point.z).max(axis=1) > 1e-7 * width])
         return None
 
     def _tube(self, label: int, shape: Shape, landmarks: Floats, ticks: int) -> Trap | None:
         """The widest tube of balls such that samples from well outside it all come to the attractor."""
         random, n = np.random.default_rng(0), self.system.n
-        offsets = random.normal(size=(256, self.system.size))
+        offsets = random.normal(size=(16 if self.system.game.large else 256, self.system.size))
         offsets /= np.linalg.norm(offsets, axis=1, keepdims=True)
         for radius in 0.35 * 0.5 ** np.arange(11):
-            states = (shape.cloud[random.integers(len(shape.cloud), size=256)] + 1.5 * radius * offsets) * shape.unit
+            states = (
+                shape.cloud[random.integers(len(shape.cloud), size=len(offsets))] + 1.5 * radius * offsets
+            ) * shape.unit
             states[:, :n] = np.clip(states[:, :n], *self.system.game.limits)
             # Memory that was pushed out of its range, such as a negative average of squares, is never met.
             states[:, n:] = np.where(shape.cloud[:, n:].min(axis=0) >= 0, np.abs(states[:, n:]), states[:, n:])

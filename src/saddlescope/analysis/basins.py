@@ -59,15 +59,16 @@ class Basins(Gridded):
     game: Game = unlisted()
 
     def arrays(self) -> dict[str, Array]:
+        """The axis of methods is called `algorithm`, since xarray's `sel` has a `method` of its own."""
         layout, names = self.layout, self.game.variables
         if isinstance(layout, Grid):
             axes = {f"start_{names[axis]}": layout.ticks(axis) for axis in layout.axes[::-1]}
             places = {name: Array((name,), ticks) for name, ticks in axes.items()}
         else:
             places = {"start": Array(("sample", "variable"), layout(np.arange(layout.count)))}
-        dimensions = ("method", *(axes if isinstance(layout, Grid) else ["sample"]))
+        dimensions = ("algorithm", *(axes if isinstance(layout, Grid) else ["sample"]))
         stacked = {"label": self.labels, "steps": self.steps}
-        methods = {"method": Array(("method",), np.array(list(self.labels)))}
+        methods = {"algorithm": Array(("algorithm",), np.array(list(self.labels)))}
         return (
             places | methods | {name: Array(dimensions, np.stack([*each.values()])) for name, each in stacked.items()}
         )

@@ -14,9 +14,9 @@ from ..games.game import Game
 from ..methods.contract import Method
 from .branches import Branch, Family
 from .events import Along, Bifurcation
-from .inputs import Box, Methods, Range, Vary, box_for, methods_for, ranges_for, step_from
+from .inputs import Box, Methods, Range, Vary, box_echo, box_for, methods_for, ranges_for, step_from
 from .result import Problem, Result, Setting, unlisted, verb
-from .stationary import find_points
+from .sizes import points_of
 
 Systems = list[tuple[str, Map | Flow]]
 _SLICES = (
@@ -89,7 +89,14 @@ def bifurcate(
     survey = Survey(game, having(systems, [span], notes), span, corners, None if start is None else game.point(start))
     notes = list(dict.fromkeys(notes + survey.notes))
     return Bifurcations(
-        Problem.of(game), Setting.of(chosen), span, corners.T, int(order), survey.events, survey.tracks, notes
+        Problem.of(game),
+        Setting.of(chosen),
+        span,
+        box_echo(game, corners),
+        int(order),
+        survey.events,
+        survey.tracks,
+        notes,
     )
 
 
@@ -119,7 +126,14 @@ class Survey:
     ) -> None:
         """Branches are looked for at so many `slices` of the range."""
         index = span.index(systems[0][1])
-        self.family = Family(game, span, index if index < len(game.params) else None, box)
+        family, self._along = Family, Along
+        if game.large:
+            from .matrix_free.branch import KrylovAlong, KrylovFamily
+
+            if game.bounds:
+                raise InputError("With bounds, a point can be followed only in a game of up to 200 variables.")
+            family, self._along, guess = KrylovFamily, KrylovAlong, game.guess if guess is None else guess
+        self.family = family(game, span, index if index < len(game.params) else None, box)
         self.events: list[Bifurcation] = []
         self.tracks: list[Track] = []
         self.notes: list[str] = []
@@ -148,9 +162,7 @@ class Survey:
             own = float(family.span.place(game.values[family.span.index(self._systems[0][1])]))
             slices = (own, *slices) if 0 <= own <= 1 else slices
         for t in slices if game.size <= 10 else slices[:3]:
-            search = find_points(
-                game, family.values(t), family.box, guess, effort=1 / 64 if len(slices) > 1 else 1 / 16
-            )
+            search = points_of(game, family.box, guess, family.values(t), 1 / 64 if len(slices) > 1 else 1 / 16)
             regular = [point for point in search.points if not (point.degenerate or point.obstacle)]
             seeds += [family.seed(point.z, t) for point in regular]
             if len(regular) < len(search.points) and t not in (0, 1):
@@ -163,7 +175,7 @@ class Survey:
         """Record each system's events on a branch, and return seeds on the branches that split off it."""
         span, seeds, switched = self.family.span, [], list[Floats]()
         for label, system in self._systems:
-            along = Along(label, system, span.index(system), branch)
+            along = self._along(label, system, span.index(system), branch)
             events, notes = along.bifurcations()
             values, points, growth = along.curve()
             if system.model == "map":
@@ -176,7 +188,11 @@ class Survey:
                 if self._confined and not self.family.at(event.u[-1]).inside(event.point):
                     continue
                 self._record(event)
-                if event.type == "branch-point" and not any(np.allclose(event.u, u) for u in switched):
+                if (
+                    event.type == "branch-point"
+                    and not self.family.game.large
+                    and not any(np.allclose(event.u, u) for u in switched)
+                ):
                     switched.append(event.u)
                     seeds += branch.offshoots(event.u)
         return [s for s in seeds if 0 <= s[-1] <= 1 and self.family.at(s[-1]).inside(s[:-1] * self.family.scale)]

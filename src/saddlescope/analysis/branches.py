@@ -20,10 +20,12 @@ _MAX_NODES = 2000
 class Family(Curve):
     """Stationarity with one parameter free. The unknowns are the scaled point, then the range's coordinate."""
 
+    largest = LARGEST_STEP
+
     def __init__(self, game: Game, span: Range, index: int | None, box: Floats) -> None:
         """`index` is the parameter's place among the game's, or None if it belongs to the method."""
         self.game, self.span, self._index, self.box = game, span, index, box
-        self.scale = (box[1] - box[0]) / 4
+        self.scale = (box[1] - box[0]) / 4 * max(1, game.size / 200) ** 0.5
         self._equations = Stationarity(game, game.values, box)
 
     def values(self, t: float) -> Floats:
@@ -53,7 +55,7 @@ class Family(Curve):
 
     def branch(self, seed: Floats, confined: bool = True, forward: bool = False) -> "Branch | None":
         """The branch through a solution, until it leaves the range, or the box if it is `confined`."""
-        start = correct(self, seed, np.eye(len(seed))[-1])
+        start = correct(self, seed, np.r_[0 * seed[1:], 1])
         if start is None:
             return None
         ahead = list(self._side(start, confined))
@@ -64,7 +66,7 @@ class Family(Curve):
 
     def _side(self, start: Solution, confined: bool) -> Iterator[Solution]:
         before = start
-        for node in islice(follow(self, start, LARGEST_STEP, growth=not confined), _MAX_NODES):
+        for node in islice(follow(self, start, self.largest, growth=not confined), _MAX_NODES):
             if before is not start and Branch(self, [before, node]).holds(start.u):
                 yield start
                 return

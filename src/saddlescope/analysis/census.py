@@ -9,6 +9,8 @@ from ..dynamics.linear import field_jacobian
 from ..dynamics.orbits import Stepper
 from ..engines.base import Floats
 from . import rules
+from .fate import samples_for
+from .resting import stationary_near
 from .roots import inverse
 from .rules import Fate, Signature
 from .spectrum import Spectrum
@@ -67,11 +69,11 @@ class _Counting:
         result.fate[where], result.attracting[where] = FATES.index(fate), attracting
         result.rate[where], result.size[where], self._done[rows] = rate, size, True
 
-    def window(self, stride: int, last: bool) -> None:
-        before, everyone = self.w, slice(None)
-        states = self.stepper(before, _SAMPLES, stride, self._p(everyone))
+    def window(self, samples: int, stride: int, last: bool) -> None:
+        before, everyone, self._samples = self.w, slice(None), samples
+        states = self.stepper(before, samples, stride, self._p(everyone))
         self.w, z, self._done = states[:, -1], states[..., : self.n], np.zeros(len(before), bool)
-        self.result.steps[self.live] += _SAMPLES * stride
+        self.result.steps[self.live] += samples * stride
         lost = np.flatnonzero(~np.isfinite(self.w).all(axis=1))
         if lost.size:
             path = np.concatenate([before[lost, None], states[lost]], axis=1)
@@ -83,7 +85,7 @@ class _Counting:
         signature = Signature.of(z)
         self._extent = np.maximum(self._extent, np.abs(z[:, 0] - self._first[self.live]).max(axis=1) + signature.size)
         close = rules.closeness(z[:, -1], self._extent)
-        quiet = np.flatnonzero(~self._done & (np.abs(z[:, -1] - z[:, -_SAMPLES // 4]).max(axis=1) <= close))
+        quiet = np.flatnonzero(~self._done & (np.abs(z[:, -1] - z[:, -samples // 4]).max(axis=1) <= close))
         quiet = quiet[np.ptp(rules.tail(z[quiet]), axis=1).max(axis=1) <= close[quiet]]
         if quiet.size:
             self._at_rest(quiet, close[quiet], rules.frozen(states[quiet]) | last)
@@ -92,7 +94,7 @@ class _Counting:
         if settled.any():
             self._cycling(np.flatnonzero(settled), signature, stride)
         if last and (wandering := np.flatnonzero(~self._done & (drift < 0.5))).size:
-            self._chaotic(wandering, signature, stride * _SAMPLES)
+            self._chaotic(wandering, signature, stride * samples)
         if last and (rough := np.flatnonzero(~self._done & (drift < 30 * rules.ROUGH))).size:
             rough = rough[self._returns(rough, signature[rough], stride, 0.15, 100 * rules.ROUGH)]
             self._settle(rough, "cycles", True, size=np.linalg.norm(signature.deviation[rough], axis=1))
@@ -103,7 +105,9 @@ class _Counting:
     def _at_rest(self, rows: Any, close: Floats, waited: Any) -> None:
         w, p, game = self.w[rows], self._p(rows), self.system.game
         system, z = self.system if p is None else self.system.at(p), self.w[rows, : self.n]
-        matrices, free = system.jacobian(w), ~(z[:, None] == game.limits).any(axis=1)
+        if game.large:
+            return self._each_at_rest(rows, close, waited)
+        matrices, free = system.jacobian(w), ~np.any(z[:, None] == game.limits, axis=1)
         if system.model == "ode":  # A variable held on a bound is no neutral mode.
             matrices = matrices - np.eye(self.n) * ~free[:, None] * (1 + np.abs(matrices).max())
         spectrum = Spectrum.of(matrices, system.model == "map")
@@ -128,15 +132,32 @@ class _Counting:
         outcomes: list[tuple[Fate, Any]] = [("converges", stationary & ~unstable), ("stalls", ~stationary | unstable)]
         for fate, chosen in outcomes:
             self._settle(rows[arrived & chosen], fate, attracting[arrived & chosen], rate[arrived & chosen])
-        self._settle(rows[flat], "undecided")
+        return self._settle(rows[flat], "undecided")
+
+    def _each_at_rest(self, rows: Any, close: Floats, waited: Any) -> None:
+        """For a large game, whose Jacobians are not formed."""
+        for i, row in enumerate(rows):
+            local = stationary_near(
+                self.system if self.p is None else self.system.at(self.p[self.live[row]]), self.w[row]
+            )
+            if local and np.abs(local.point.z - self.w[row, : self.n]).max() <= 1e3 * close[i]:
+                verdict = local.judgement[0]
+                if verdict != "unstable" or waited[i]:
+                    fate: Fate = "stalls" if verdict == "unstable" else "converges"
+                    self._settle(
+                        row,
+                        fate,
+                        verdict == "attracting",
+                        local.spectrum.rate * (1 if local.spectrum.discrete else self.stepper.tick),
+                    )
 
     def _returns(self, rows: Any, own: Signature, stride: int, amount: float, tolerance: Any) -> Any:
         back = np.ones(len(rows), bool)
         for side in (amount, -amount):
             if back.any():
                 p, w = self._p(rows[back]), rules.nudged(self.system, self.w[rows[back]], own[back], side)
-                w = self.stepper(w, 1, stride * _SAMPLES // 2, p)[:, 0]
-                twin = Signature.of(self.stepper(w, _SAMPLES, stride, p)[..., : self.n])
+                w = self.stepper(w, 1, stride * self._samples // 2, p)[:, 0]
+                twin = Signature.of(self.stepper(w, self._samples, stride, p)[..., : self.n])
                 back[back] = own[back].distance(twin) <= np.broadcast_to(tolerance, len(rows))[back]
         return back
 
@@ -167,7 +188,9 @@ def census(stepper: Stepper, states: Floats, p: Floats | None, budget: int, scal
     """Windows double until every orbit is decided, `budget` ticks are used, or the event `stop` is set."""
     counting, ticks, used = _Counting(stepper, states, p, scale), _SAMPLES, 0
     while counting.live.size and used < budget and not (stop and stop.is_set()):
-        stride = rules.stride_for(ticks, _SAMPLES)
-        used, ticks = used + stride * _SAMPLES, 2 * stride * _SAMPLES
-        counting.window(stride, last=used >= budget)
+        # The orbits that are left for the longer windows are those that need more samples too.
+        samples = min(max(_SAMPLES, ticks // 16), samples_for(8 * stepper.system.size))
+        stride = rules.stride_for(ticks, samples)
+        used, ticks = used + stride * samples, 2 * ticks
+        counting.window(samples, stride, last=used >= budget)
     return counting.result

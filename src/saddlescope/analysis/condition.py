@@ -20,6 +20,7 @@ class Condition:
     """λmin(M)."""
     norm: Literal["euclidean", "natural", "given"]
     reason: str | None = None
+    residual: float | None = None
 
 
 def checked_norm(norm: Any, size: int) -> Floats:

@@ -34,12 +34,12 @@ class Crossing:
 class Scan:
     """Samples of the spectrum, refined wherever a rate comes near enough to zero to hide a crossing."""
 
-    def __init__(self, sample: Sampler, places: Floats, leading: bool = False) -> None:
+    def __init__(self, sample: Sampler, places: Floats, leading: bool = False, depth: int = 24) -> None:
         """With `leading`, only the fastest growing mode counts."""
         self._sample, self._leading = sample, leading
         self.places, self.spectrum = places, sample(places)
-        for depth in range(24):
-            extra = self._suspects(rough=depth < 6)
+        for level in range(depth):
+            extra = self._suspects(rough=level < 6)
             if not extra.size or len(self.places) > _MAX_SAMPLES:
                 break
             self._insert(extra)
@@ -85,7 +85,12 @@ class Scan:
     def _locate(self, mode: int, a: int, b: int) -> Crossing:
         growth, signs = self.spectrum.growth, self.spectrum.signs
         ends = self.places[a], self.places[b]
-        low, high = bracket(lambda t: self._sample(np.array([t])).growth[0, mode], *ends, *growth[[a, b], mode])
+
+        def rate(t: float) -> float:
+            found = self._sample(np.array([t]))
+            return 0.0 if abs(found.growth[0, mode]) <= 0.02 * found.error[0, mode] else found.growth[0, mode]
+
+        low, high = bracket(rate, *ends, *growth[[a, b], mode])
         there = self._sample(np.array([low, high]))
         change = abs(growth[b, mode] - growth[a, mode])
         jump = not np.abs(there.growth[:, mode]).max() <= 1e-5 * change + there.error[:, mode].max()

@@ -1,4 +1,4 @@
-"""Cycles at one parameter value: those that runs settle on, those on the edge of a basin, and small ones near a point."""
+"""Cycles at one parameter value: where runs settle, on the edge of a basin, and close to a point."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +18,8 @@ from .inputs import Range
 from .local import Local
 from .loops import Cycle, Loop, geometry
 from .normal_form import Mode, lyapunov
-from .recurrence import principal_plane
+from .recurrence import flow_period, principal_plane
+from .rules import Signature
 from .roots import spread
 from .shooting import Shooting
 from .sorting import NEUTRAL_ORBIT
@@ -41,7 +42,7 @@ class Guess:
     def from_path(cls, states: Floats, tick: float, n: int, turn: float | None = None) -> "Guess | None":
         """From consecutive states that go round a few times."""
         if turn is None:
-            plane = principal_plane(states[:, :n]) if len(states) > 8 else None
+            plane = principal_plane(states[:, :n]) if len(states) > 8 and np.abs(states).max() < 1e50 else None
             if plane is None:
                 return None
             angles = np.unwrap(np.angle((states[:, :n] - states[:, :n].mean(axis=0)) @ plane))
@@ -50,7 +51,7 @@ class Guess:
             if turns < 1:
                 return None
             turn = tick * float(np.interp(2 * np.pi * turns, wound, np.arange(len(wound)))) / turns
-        return cls(2 * np.pi * tick / turn * np.arange(len(states)), states, turn)
+        return cls(2 * np.pi * tick / turn * np.arange(len(states), dtype=float), states, turn)
 
 
 def loop_for(label: str, system: Map | Flow, span: Range | None, centre: Floats, scale: float) -> Loop:
@@ -120,6 +121,8 @@ class Search:
         self._starts = np.clip(np.vstack([*starts, *([] if start is None else [start])]), *game.limits)
         self._atlas = Atlas(system, box, 3e8)
         self._labels = self._atlas.pilot(self._starts, 2**16 if system.model == "map" else 2**12)
+        if (self._labels == RUNNING).mean() > 0.1:
+            self.notes.append("Some of the runs that look for cycles were undecided, so a cycle may be missing.")
         if NEUTRAL_ORBIT in self._labels:
             self.notes.append(f"{label} has a family of neutral orbits; none of them is a limit cycle.")
 
@@ -199,6 +202,13 @@ class Search:
                     break
                 w, guess = path[-1], Guess.from_path(path[1024:][::sense], stride * stepper.tick, system.n)
                 if guess and _width(path[3072:]) > 0.5 * _width(path[1024:]):
+                    stepper.spent = 0
+                    if isinstance(system, Flow) and (
+                        period := flow_period(stepper, path[1024:], Signature.of(path[1024:]))
+                    ):
+                        # The orbit has closed, and one turn of it is a far better guess than the average of many.
+                        turn = stepper(w, 8192, period / 8192 / stepper.tick)[::sense]
+                        guess = Guess.from_path(turn, period / 8192, system.n, period) or guess
                     yield guess
                     break
 

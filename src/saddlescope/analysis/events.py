@@ -191,10 +191,11 @@ class Along:
     def _oscillatory(self, crossing: Crossing, local: Local, kind: Type, values: Complexes) -> Bifurcation:
         mu, discrete = complex(values[0]), local.spectrum.discrete
         frequency = abs(float(np.angle(1 + mu))) if discrete else mu.imag
-        if (local.spectrum.signs == 0).sum() > 2 or len(crossing.modes) > (1 if kind == "flip" else 2):
-            note = "several modes are critical at once, so no single coefficient decides"
+        crowded = (local.spectrum.signs == 0).sum() > 2 or len(crossing.modes) > (1 if kind == "flip" else 2)
+        mode = None if crowded else Mode.nearest(local, mu)
+        if mode is None or not np.isfinite(mode.q).all():
+            note = "several modes are critical at or very near this value, so no single coefficient decides"
             return self._event(crossing, kind, len(values), frequency=frequency, criticality="degenerate", note=note)
-        mode = Mode.nearest(local, mu)
         sides = [(side, Mode.nearest(side, mu)) for side in map(self.local, (crossing.low, crossing.high))]
         wobble = 1e-9 + 100 * max(abs(other.eigenvalue - mode.eigenvalue) for _, other in sides)
         for k in (2, 3, 4) if kind == "neimark-sacker" else ():

@@ -18,7 +18,10 @@ from .resting import Funnel, fixed_near, stationary_near
 from .result import unlisted
 from .rules import Fate, Signature
 
-SAMPLES = 4096
+
+def samples_for(size: int) -> int:
+    """The states kept of each window: fewer of a large game, to bound the memory."""
+    return int(np.clip(2**21 // size, 8, 4096))
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Outcome:
     period: float | None = None
     """In steps for a periodic orbit of a map, and in time for a flow."""
     exponent: float | None = None
+    cloud: float | None = None
+    """With minibatches, the root-mean-square distance at which noise keeps the run."""
     shape: Floats | None = unlisted()
     """States on the cycle or the chaotic set."""
     local: Local | None = unlisted()
@@ -69,8 +74,12 @@ class Orbit:
         ticks = self._length
         if isinstance(self.system, Map) and self.stepper.left < 1.5 * ticks:  # A short last window would say little.
             ticks = max(self.stepper.left, min(ticks // 2, self.stepper.budget))
-        self.stride, before, spent = rules.stride_for(ticks, SAMPLES), self.last, self.stepper.spent
-        states = self.stepper(before, min(SAMPLES, ticks), self.stride)
+        self.stride, before, spent = (
+            rules.stride_for(ticks, samples := samples_for(self.system.size)),
+            self.last,
+            self.stepper.spent,
+        )
+        states = self.stepper(before, min(samples, ticks), self.stride)
         self._last_cost, self._ending = self.stepper.spent - spent, self.stepper.left <= 0
         times = self.ticks[-1][-1] + self.stride * np.arange(1.0, len(states) + 1)
         good = int(np.isfinite(states).all(axis=1).cumprod().sum())
@@ -108,7 +117,7 @@ class Orbit:
         if rules.escaped(self.system, self.windows[-1][:, : self.n], self._scale):
             return Outcome("diverges", "the iterates grow without bound")
         if self.system.affine:
-            leaving = (self._length == SAMPLES or self._ending) and linear_escape(self.system, self.last[None])[0]
+            leaving = (self._length == 4096 or self._ending) and linear_escape(self.system, self.last[None])[0]
             return (
                 Outcome("diverges", "the game is linear, and the start excites a mode that grows") if leaving else None
             )
@@ -145,7 +154,7 @@ class Orbit:
             return self._arrival(fixed, bool(same), frozen)
         if solution and (frozen or self._ending) and solution.judgement[0] == "attracting":
             progress = np.abs(solution.point.z - z).max() < 1e-3 * self._extent or not frozen
-            if progress and Funnel(solution).captures(self.last):
+            if progress and not self.system.game.large and Funnel(solution).captures(self.last):
                 reason = "it has not arrived, but it is where the linearisation holds and contracts"
                 return Outcome("converges", reason, True, solution.point.z, solution.spectrum.rate, local=solution)
         if frozen and isinstance(self.system, Map) and self.stepper(self.last, 1)[0].tolist() == self.last.tolist():
@@ -166,7 +175,7 @@ class Orbit:
         fate: Fate = "converges" if stationary and verdict != "unstable" else "stalls"
         reason = {
             "attracting": "the point attracts",
-            "unstable": "it sits on a stationary point that is unstable, held by symmetry or rounding; almost any nudge frees it",
+            "unstable": "it sits on a stationary point that is unstable, so almost any nudge frees it",
             "neutral": "the point is neutral, so nearby starts don't come to the same place",
             "undecided": f"whether the point attracts is not known, since {why}",
         }[verdict]
@@ -177,7 +186,7 @@ class Orbit:
 
     def _drift(self) -> float:
         """The change between the last two windows, relative to the size of the orbit."""
-        if len(self.signatures) < 2 or len(self.windows[-1]) < 1024:
+        if len(self.signatures) < 2 or self._length < 1024 or len(self.windows[-1]) < 64:
             return np.inf
         return float(self.signatures[-1].distance(self.signatures[-2]))
 
@@ -217,7 +226,7 @@ class Orbit:
         stepper, states, signature = self.stepper, self.windows[-1], self.signatures[-1]
         period: float | None = None
         turn: float | None = None
-        dense = int(np.clip(stepper.budget // 16, 1024, 2**16))
+        dense = int(min(max(stepper.budget // 16, 1024), 16 * samples_for(self.system.size)))
         if not isinstance(self.system, Map):
             period = recurrence.flow_period(stepper, states, signature)
             if period:
@@ -225,7 +234,7 @@ class Orbit:
                 turn = period / stepper.tick if self.system.method.step else None
             else:
                 reason += "; it doesn't close, as on a torus"
-        elif (orbit := recurrence.period_of(stepper, self.last, signature)) is not None:
+        elif (orbit := recurrence.period_of(stepper, self.last, signature, samples_for(self.system.size))) is not None:
             states, period, turn = orbit, len(orbit), recurrence.turns_of_period(orbit[:, : self.n])
         else:
             turn = recurrence.steps_per_turn(stepper, states, self.stride)
@@ -270,7 +279,5 @@ class Orbit:
         if local and local.judgement[0] in ("neutral", "undecided"):
             trend += " on a point where the linearisation decides nothing"
         unit = "steps" if isinstance(self.system, Map) else "integration steps"
-        return Outcome(
-            "undecided",
-            f"the budget ({self.stepper.budget:,} {unit}, tests included) ended with the orbit still {trend}",
-        )
+        budget = f"{self.stepper.budget:,} {unit}, tests included"
+        return Outcome("undecided", f"the budget ({budget}) ended with the orbit still {trend}")

@@ -60,6 +60,11 @@ def box_for(game: Game, box: Box) -> Floats:
     return np.broadcast_to(ranges, (game.size, 2)).T.copy()
 
 
+def box_echo(game: Game, corners: Floats) -> Floats:
+    """A row for each variable; for a large game, only the distinct ones."""
+    return corners.T[:1] if game.large and not np.ptp(corners, axis=1).any() else corners.T
+
+
 def start_for(game: Game, start: Any) -> Floats:
     given = game.defaults.start if start is None else start
     if given is None:
@@ -105,6 +110,11 @@ class Range:
     def logarithmic(self) -> bool:
         """Whether it is best drawn on a logarithmic axis."""
         return self.low > 0 and 50 < self.high / self.low < 9e5
+
+    def spaced(self, places: Floats) -> Floats:
+        """The values at these fractions of the axis on which it is drawn."""
+        low, high = self.low, self.high
+        return low * (high / low) ** places if self.logarithmic else low + (high - low) * places
 
     def holds(self, value: float) -> bool:
         return bool(-1e-9 <= self.place(value) <= 1 + 1e-9)

@@ -11,7 +11,7 @@ from ..dynamics.linear import field_jacobian, linearised
 from ..dynamics.systems import Map, System, primary
 from ..engines.base import Floats
 from .crossings import Scan
-from .spectrum import Spectrum, Verdict
+from .spectrum import Complexes, Spectrum, Verdict
 from .stationary import Stationary
 
 Interval = tuple[float, float]
@@ -77,12 +77,39 @@ class Local:
         n = self.system.n
         return not (here[:n].max() > 1e-3 * beside[:, :n].max() or here.max() > 1e-3 * beside.max() + 1e-14)
 
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.matrix).all())
+
+    @property
+    def residual(self) -> float | None:
+        """Of the leading eigenvalue, if it was found by iteration."""
+        return None
+
+    @property
+    def steps_error(self) -> float:
+        """The relative error of the ends of the stable steps, beyond rounding."""
+        return 0.0
+
+    def eigenvectors(self, eigenvalue: complex) -> tuple[complex, Complexes, Complexes]:
+        """The eigenvalue nearest to this one, with the eigenvectors of the matrix and of its transpose."""
+        (values, right), (others, left) = np.linalg.eig(self.matrix), np.linalg.eig(self.matrix.T)
+        i = np.abs(values - eigenvalue).argmin()
+        return complex(values[i]), right[:, i], left[:, np.abs(others - values[i]).argmin()]
+
+    def response(self, shift: complex, forcing: Complexes) -> Complexes:
+        """(shift − matrix)⁻¹ forcing."""
+        try:
+            return np.linalg.solve(shift * np.eye(len(self.matrix)) - self.matrix, forcing)
+        except np.linalg.LinAlgError:
+            return forcing * np.nan
+
     @cached_property
     def judgement(self) -> tuple[Verdict, str | None]:
         """The verdict, and a reason wherever the spectrum alone doesn't give it."""
         if self.point.obstacle:
             return "undecided", self.point.obstacle
-        if not (np.isfinite(self.matrix).all() and np.isfinite(self._drift[0]).all()):
+        if not (self.finite and np.isfinite(self._drift[0]).all()):
             return "undecided", "the step is not finite here, or its inner solve fails"
         if isinstance(self.system, Map) and not self.system.forgets:
             return "undecided", "the method's memory doesn't fade, so what it does here depends on its past"

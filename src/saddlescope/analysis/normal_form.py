@@ -20,12 +20,9 @@ class Mode:
 
     @classmethod
     def nearest(cls, local: Local, eigenvalue: complex) -> "Mode":
-        matrix = local.matrix
-        (values, right), (others, left) = np.linalg.eig(matrix), np.linalg.eig(matrix.T)
-        i = np.abs(values - eigenvalue).argmin()
-        q, p = right[:, i], left[:, np.abs(others - values[i]).argmin()].conj()
+        value, q, left = local.eigenvectors(eigenvalue)
         q = q / (np.linalg.norm(q[: local.point.free.sum()]) or 1)
-        return cls(complex(values[i]), q, p / np.vdot(p, q).conjugate())
+        return cls(value, q, (left / (left @ q)).conj())
 
 
 def _multilinear(local: Local, *vectors: Complexes) -> Complexes:
@@ -42,16 +39,9 @@ def _multilinear(local: Local, *vectors: Complexes) -> Complexes:
 @np.errstate(all="ignore")
 def lyapunov(local: Local, mode: Mode) -> tuple[float, float]:
     """The coefficient (negative is supercritical), and the size of the terms that were added to get it."""
-    matrix, discrete, mu, q = local.matrix, local.system.model == "map", mode.eigenvalue, mode.q
-
-    def response(shift: complex, forcing: Complexes) -> Any:
-        try:
-            return np.linalg.solve(shift * np.eye(len(matrix)) - matrix, forcing)
-        except np.linalg.LinAlgError:
-            return forcing * np.nan
-
-    h11 = response(0, _multilinear(local, q, q.conj()))
-    h20 = response(2 * mu + mu * mu if discrete else 2 * mu, _multilinear(local, q, q))
+    discrete, mu, q = local.system.model == "map", mode.eigenvalue, mode.q
+    h11 = local.response(0, _multilinear(local, q, q.conj()))
+    h20 = local.response(2 * mu + mu * mu if discrete else 2 * mu, _multilinear(local, q, q))
     terms = [
         _multilinear(local, q, q, q.conj()),
         2 * _multilinear(local, q, h11),

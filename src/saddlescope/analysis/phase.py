@@ -17,6 +17,7 @@ from .branches import Branch
 from .census import FATES, Census, census
 from .inputs import Box, Methods, Range, Vary, box_for, methods_for, ranges_for, start_for, step_from
 from .loci import BifurcationCurve, Locus, SpecialPoint
+from .rules import Fate
 from .result import Array, Gridded, Problem, Setting, unlisted, verb
 
 _LINES = (0.013, 0.347, 0.659, 0.989)
@@ -34,7 +35,7 @@ class Phase(Gridded):
     resolution: int
     curves: list[BifurcationCurve]
     special_points: list[SpecialPoint]
-    shares: dict[str, dict[str, float]]
+    shares: dict[str, dict[Fate, float]]
     """For each method, the share of the cells that has each fate."""
     interrupted: bool
     notes: list[str]
@@ -49,17 +50,16 @@ class Phase(Gridded):
         names = [f"vary_{span.name}" for span in self.vary]
         arrays = {name: Array((name,), ticks) for name, ticks in zip(names, self.ticks, strict=True)}
         arrays |= {
-            "method": Array(("method",), np.array(list(self.cells))),
+            "algorithm": Array(("algorithm",), np.array(list(self.cells))),
             "fate_name": Array(("code",), np.array(FATES)),
         }
         for name in ("fate", "attracting", "rate", "size", "steps"):
-            arrays[name] = Array(("method", *names[::-1]), np.stack([getattr(c, name) for c in self.cells.values()]))
+            arrays[name] = Array(("algorithm", *names[::-1]), np.stack([getattr(c, name) for c in self.cells.values()]))
         return arrays
 
 
 def _ticks(spans: list[Range], resolution: int) -> list[Floats]:
-    places = (np.arange(resolution) + 0.5) / resolution
-    return [s.low * (s.high / s.low) ** places if s.logarithmic else s.low + (s.high - s.low) * places for s in spans]
+    return [span.spaced((np.arange(resolution) + 0.5) / resolution) for span in spans]
 
 
 @verb
@@ -89,7 +89,7 @@ def phase(
     default = 8 if game.large else 48 if slow or not game.symbolic else 96
     resolution = whole(default if resolution is None else resolution, "The resolution", 1, 4096)
     budget = None if budget is None else whole(budget, "The budget", 1, 10**9)
-    own = {label: system for label, system in systems[::-1]}
+    own = dict(systems[::-1])
     cells = {label: Census.blank(resolution**2) for label in chosen if label in own}
     curves, special, interrupted = list[BifurcationCurve](), list[SpecialPoint](), False
     try:

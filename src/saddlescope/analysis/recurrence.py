@@ -7,23 +7,21 @@ from ..engines.base import Floats
 from .crossings import bracket
 from .rules import CHAOTIC, Signature, separation, weights
 
-LONGEST_PERIOD = 4096
-
 
 def principal_plane(z: Floats) -> Floats | None:
     """The points as complex numbers about their mean, in the plane that holds most of their spread."""
     centred = z - weights(len(z)) @ z
-    values, vectors = np.linalg.eigh(centred.T @ centred)
-    if len(values) < 2 or not values[-2] > 1e-14 * values[-1]:
+    _, sizes, directions = np.linalg.svd(np.nan_to_num(centred)[:: 1 + 2 * (z.size // 2**18)], full_matrices=False)
+    if len(sizes) < 2 or not sizes[1] > 1e-7 * sizes[0] + 1e-150:
         return None
-    return vectors[:, -1] / values[-1] ** 0.5 + 1j * vectors[:, -2] / values[-2] ** 0.5
+    return directions[0] / sizes[0] + 1j * directions[1] / sizes[1]
 
 
-def period_of(stepper: Stepper, w: Floats, signature: Signature) -> Floats | None:
+def period_of(stepper: Stepper, w: Floats, signature: Signature, longest: int) -> Floats | None:
     """One period of a map's orbit, if it repeats."""
-    n, states = stepper.system.n, stepper(w, 2 * LONGEST_PERIOD)
+    n, states = stepper.system.n, stepper(w, 2 * longest)
     tolerance = 10 * signature.resolution * signature.size
-    for k in np.flatnonzero(np.abs(states[:LONGEST_PERIOD, :n] - w[:n]).max(axis=1) <= tolerance)[:8] + 1:
+    for k in np.flatnonzero(np.abs(states[:longest, :n] - w[:n]).max(axis=1) <= tolerance)[:8] + 1:
         # A near miss of a quasi-periodic orbit drifts; a true period doesn't.
         if k > 1 and np.abs(states[k - 1 :: k, :n] - w[:n]).max() <= tolerance:
             return states[:k]
@@ -56,7 +54,7 @@ def steps_per_turn(stepper: Stepper, states: Floats, stride: int) -> float | Non
 
 def flow_period(stepper: Stepper, states: Floats, signature: Signature) -> float | None:
     """The time of a flow's first return to its own section, if it closes."""
-    velocities = stepper.system.motion(states)
+    velocities = stepper.system.motion(states) * getattr(stepper.system, "sense", 1)
     speeds = np.linalg.norm(velocities, axis=1)
     typical = np.argsort(speeds)[len(speeds) // 2]
     start, normal = states[typical], velocities[typical] / speeds[typical]

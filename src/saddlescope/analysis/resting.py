@@ -6,6 +6,7 @@ from ..dynamics.systems import System
 from ..engines.base import Floats
 from .local import Local
 from .roots import Equations
+from .sizes import local_at, points_of
 from .spectrum import contracting_norm
 from .stationary import Stationarity, Stationary
 
@@ -16,12 +17,17 @@ def _around(w: Floats) -> Floats:
 
 def stationary_near(system: System, w: Floats) -> Local | None:
     z = w[: system.n]
-    point = Stationarity(system.game, system.values, _around(z)).near(z)
-    return Local(system, point) if point else None
+    if system.game.large:
+        point = next(iter(points_of(system.game, z, z, system.values).points), None)
+    else:
+        point = Stationarity(system.game, system.values, _around(z)).near(z)
+    return local_at(system, point) if point else None
 
 
 def fixed_near(system: System, w: Floats) -> Local | None:
     """A point that the system leaves alone, whether or not F vanishes there."""
+    if system.game.large:
+        return None
     equations, n = Equations(system.motion, system.jacobian, _around(w)), system.n
     (end,) = equations.newton(w[None])
     root = equations.examine(end) if np.isfinite(end).all() else None

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -42,8 +44,9 @@ class Problem:
 
     @classmethod
     def of(cls, game: Game) -> Problem:
-        x, y = list(game.variables[: game.n_min]), list(game.variables[game.n_min :])
-        return cls(game.text, game.structure, x, y, dict(game.params), dict(game.bounds))
+        x, y = game.variables[: game.n_min], game.variables[game.n_min :]
+        x, y = ([f"{names[0]} … {names[-1]}"] if game.large and len(names) > 2 else list(names) for names in (x, y))
+        return cls(game.text, game.structure, x, y, dict(game.params), dict(islice(game.bounds.items(), 200)))
 
     @property
     def variables(self) -> list[str]:
@@ -69,24 +72,30 @@ class Result:
         """Each verb has a module of its name, here and among the views."""
         return type(self).__module__.rpartition(".")[2]
 
+    def _view(self, name: str) -> Any:
+        """Views are found only when they are asked for, so that analysis never depends on them."""
+        return import_module(f"saddlescope.views.{name}")
+
     def to_dict(self) -> dict[str, Any]:
         """The same as `--json`."""
-        from ..views.json import document
-
-        return document(self)
+        return self._view("json").document(self)
 
     def plot(self, path: str | Path | None = None) -> Figure:
         """A Matplotlib figure, saved as a PNG, SVG or PDF if a path is given."""
-        from ..views.plots import plot
+        return self._view("plots").plot(self, path)
 
-        return plot(self, path)
+    def to_html(self, path: str | Path | None = None) -> str:
+        """One self-contained page, written to `path` if that is given."""
+        return self._view("page").html(self, path)
 
     def __str__(self) -> str:
-        from ..views.text import text
-
-        return text(self)
+        return self._view("text").text(self)
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        """For Jupyter."""
+        return self._view("notebook").notebook(self)
 
 
 class Array(NamedTuple):
@@ -101,9 +110,7 @@ class Gridded(Result):
         raise NotImplementedError
 
     def _stored(self) -> Any:
-        from ..views.store import Stored
-
-        return Stored(self.to_dict(), self.arrays())
+        return self._view("store").Stored(self.to_dict(), self.arrays())
 
     def save(self, path: str | Path) -> None:
         """Write the arrays and the settings to a .npz file, which `saddlescope.load` opens."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..dynamics.noise import Minibatches
 from ..dynamics.orbits import Stepper
 from ..dynamics.systems import Flow, Map, ode_of, primary
 from ..engines.base import Floats
@@ -15,6 +16,7 @@ from ..games.game import Game
 from ..methods.contract import Method
 from .fate import Orbit, Outcome
 from .inputs import Box, Methods, box_for, methods_for, start_for
+from .noisy import noisy_run
 from .result import Problem, Result, Setting, unlisted, verb
 
 MAX_KEPT = 200_000_000
@@ -55,12 +57,15 @@ def run(
     budget: int | None = None,
     ode: bool = False,
     order: int = 1,
+    batch: int | None = None,
+    seed: int = 0,
     box: Box = None,
 ) -> Run:
     """Run each method from `start` for as long as its fate takes to decide.
 
     `budget` caps the steps spent on deciding; the default is a few seconds' worth. With `steps`, exactly that
     many are taken and all are kept. With `ode`, the resolution ODE of the given order is run as well.
+    With a `batch` size, every evaluation draws a fresh minibatch, reproducibly for a `seed`.
     `box` is only the region that the plot shows.
     """
     chosen, z = methods_for(game, methods), start_for(game, start)
@@ -70,7 +75,18 @@ def run(
         budget = whole(budget, "The budget", 1, MAX_BUDGET)
     runs, notes, corners = {}, [], None if box is None else box_for(game, box).T
     for label, method in chosen.items():
-        runs[label] = trajectory(primary(game, method), z, steps, budget)
+        system = primary(game, method)
+        if steps and steps * system.size > MAX_KEPT:
+            raise InputError(
+                f"A run can keep {MAX_KEPT:,} numbers. Use fewer steps, or a budget, which keeps a sample."
+            )
+        if batch is None:
+            runs[label] = trajectory(system, z, steps, budget)
+        else:
+            outcome, states, ticks = noisy_run(
+                Minibatches(game, method, batch), z, whole(seed, "The seed", 0, 2**31), steps, budget
+            )
+            runs[label] = _record(outcome, method, states, ticks, 1)
         if ode and not method.rule.continuous:
             flow, obstacle = ode_of(game, method, order)
             runs[label] = replace(runs[label], ode=trajectory(flow, z, steps, budget) if flow else None)
@@ -79,8 +95,6 @@ def run(
 
 
 def trajectory(system: Map | Flow, z: Floats, steps: int | None = None, budget: int | None = None) -> Trajectory:
-    if steps and steps * system.size > MAX_KEPT:
-        raise InputError(f"A run can keep {MAX_KEPT:,} numbers. Use fewer steps, or a budget, which keeps a sample.")
     w = system.start(z)
     orbit = Orbit(Stepper(system, w, budget or (steps if isinstance(system, Map) else None)), w)
     outcome = orbit.decide()

@@ -11,7 +11,7 @@ from .stationary import Stationarity
 def spurious_points(system: System, box: Floats) -> list[Floats] | None:
     """Those found in the box; None where no search applies, as with memory or bounds."""
     game = system.game
-    if system.size > system.n or game.bounds:
+    if system.size > system.n or game.bounds or game.large:
         return None
     if game.costly and not game.raw_field.affine:
         return None

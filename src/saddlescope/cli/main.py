@@ -34,14 +34,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _respond(options: Namespace) -> tuple[str, bool]:
     """The answer, after saving what was asked for, and whether Ctrl-C cut it short."""
-    from ..views.files import PICTURES, writable
+    from ..views.files import PICTURES, folder_for, writable
     from .verbs import answer
 
     picture = getattr(options, "plot", None) and writable(options.plot, PICTURES)
-    out = getattr(options, "out", None) and writable(options.out, (".npz",))
+    out = getattr(options, "out", None)
+    if options.verb == "paper":
+        out = out and folder_for(out)
+    elif options.verb == "report":
+        out = writable(out or "report.html", (".html", ".htm"))
+    else:
+        out = out and writable(out, (".npz",))
     result: Any = answer(options)
     if out:
         result.save(out)
+        print(f"Saved {out}.")
     if picture:
         result.plot(picture)
     return _printed(result, options), getattr(result, "interrupted", False)

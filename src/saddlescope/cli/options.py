@@ -22,6 +22,9 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "action": "append",
         "help": "a constraint, kept by projection; repeatable",
     },
+    "--data": {
+        "help": "for gan-one-layer: cifar10, gaussian:1,2,3, a .npy or .npz file, or CIFAR-10's archive or folder"
+    },
     "--method": {
         "action": "append",
         "help": "one or several, as in gda,egplus(damping=0.5); flow; file.py:name",
@@ -52,6 +55,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--seed": {"help": "the seed of everything random; 0 by default"},
     "--scheduler": {"metavar": "ADDRESS", "help": "spread the runs over this Dask cluster"},
     "--out": {"metavar": "PATH", "help": "where to save the result"},
+    "--batch": {"metavar": "N", "help": "the size of a minibatch"},
+    "--accuracy": {"help": "the root-mean-square distance from the point that is wanted"},
     "--seconds": {"help": "the time allowed for the proofs"},
     "--latex": {"action": "store_true", "help": "print LaTeX"},
 }
@@ -62,7 +67,10 @@ VERBS: dict[str, tuple[str, tuple[str, ...]]] = {
         "find the stationary points, and whether each method is attracted to them",
         (*_COMMON, "--norm"),
     ),
-    "run": ("run a method from a start, and decide its fate", (*_COMMON, "--steps", "--budget", "--ode")),
+    "run": (
+        "run a method from a start, and decide its fate",
+        (*_COMMON, "--steps", "--budget", "--ode", "--batch", "--seed"),
+    ),
     "bifurcate": ("find where stability changes as a parameter varies", (*_COMMON, "--vary")),
     "ode": ("print a method's resolution ODE; without PROBLEM, its general form", (*_COMMON, "--latex")),
     "cycles": ("find attracting and repelling cycles, or follow them", (*_COMMON, "--vary", "--model", "--resolution")),
@@ -72,6 +80,12 @@ VERBS: dict[str, tuple[str, tuple[str, ...]]] = {
     ),
     "phase": ("map the plane of two parameters", (*_COMMON, "--vary", *_SWEEP)),
     "certify": ("prove a region from which the method converges", (*_COMMON, "--seconds")),
+    "cloud": (
+        "predict how far minibatch noise keeps a run from the point",
+        (*_COMMON, "--batch", "--accuracy", "--seed"),
+    ),
+    "report": ("write one page that explains a game", (*_COMMON, "--vary", "--out")),
+    "paper": ("recompute the paper's figures and claims", ("--out", "--data", "--json")),
     "catalog": ("list the built-in games and methods", ("--json",)),
 }
 

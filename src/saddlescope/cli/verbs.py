@@ -17,10 +17,12 @@ def answer(options: Namespace) -> Result:
         from ..analysis.catalog import catalog
 
         return catalog()
+    if options.verb == "paper":
+        return ss.paper(options.data)
     game = None if options.verb == "ode" and options.problem is None else game_of(options)
     start, box = values.numbers(options.start, "--start"), values.box(options.box)
     keywords: dict[str, Any] = {"start": start, "box": box}
-    for name in ("order", "steps", "budget", "resolution", "samples", "seed", "seconds"):
+    for name in ("order", "steps", "budget", "resolution", "samples", "seed", "seconds", "batch", "accuracy"):
         if (text := getattr(options, name, None)) is not None:
             keywords[name] = values.number(text, f"--{name}")
     keywords |= {name: getattr(options, name) for name in ("model", "plane") if hasattr(options, name)}
@@ -31,10 +33,10 @@ def answer(options: Namespace) -> Result:
             keywords["norm"] = values.matrix(options.norm, "--norm")
         case "run":
             keywords["ode"] = options.ode or "order" in keywords
-        case "ode":
+        case "ode" | "cloud":
             del keywords["box"]
-        case "basins":
-            keywords.pop("order", None)
+    if options.verb in ("basins", "cloud"):
+        keywords.pop("order", None)
     methods = methods_of(options, game)
     with _cluster(getattr(options, "scheduler", None)) as client:
         return getattr(ss, options.verb)(game, methods, **keywords, **({"client": client} if client else {}))

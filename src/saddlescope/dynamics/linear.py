@@ -28,6 +28,15 @@ def field_jacobian(game: Game, parameters: bool = False) -> Compiled:
     return shared(game, ("J", parameters), lambda: game.engine.compile(jacobian, *sizes, matrix=True))
 
 
+def field_product(game: Game) -> Compiled:
+    """(z, values, v) → J v."""
+
+    def product(z: Array, p: Array, v: Array) -> Array:
+        return game.engine.jvp(lambda t: game.raw_field.trace(t, p), z, v)
+
+    return shared(game, "Jv", lambda: game.engine.compile(product, game.size, len(game.params), game.size))
+
+
 @cache
 def linear_game(size: int, n_min: int) -> Game:
     """F = J(z − z*), whose parameters are z* and then the rows of J."""
@@ -53,7 +62,7 @@ def on_linear_game(system: System, z: Floats, jacobian: Floats, n_min: int) -> S
 def linearised(system: System, z: Floats) -> Floats:
     """The motion's Jacobian at a stationary z. Rows and columns of variables on a bound mean nothing."""
     game = system.game
-    if game.costly and _sees_only_the_jacobian(system):
+    if game.costly and sees_only_the_jacobian(system):
         free = ~(z[..., None, :] == game.limits).any(axis=-2)
         jacobian = field_jacobian(game)(z, system.values if z.ndim == 2 else np.atleast_2d(system.values)[0])
         jacobian = np.where(free[..., None] & free[..., None, :], jacobian, np.eye(game.size))
@@ -73,7 +82,7 @@ def direct(system: System, z: Floats) -> Floats:
         return sum(term * steps[..., None, None] ** i for i, term in enumerate(terms[1:]))  # type: ignore[return-value]
 
 
-def _sees_only_the_jacobian(system: System) -> bool:
+def sees_only_the_jacobian(system: System) -> bool:
     """False for a method that also looks at F far from the point, as one that smooths over a fixed radius does."""
 
     def test() -> bool:

@@ -23,7 +23,7 @@ class Stepper:
             self.tick = self._time_scale(np.atleast_2d(start)[:64])
             self._floor = 1e-15 * min(1.0, np.abs(start).max()) + 1e-300
             self.cost += 18 * system.compiled.cost
-        self.budget = budget or int(np.clip(operations / self.cost, 2**8, 2**26))
+        self.budget = budget or int(np.clip(operations * (1 if system.game.symbolic else 10) / self.cost, 2**8, 2**26))
 
     def _time_scale(self, z: Floats) -> float:
         system = self.system.at(np.atleast_2d(self.system.p)[-1])

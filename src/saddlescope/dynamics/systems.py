@@ -32,7 +32,7 @@ _BUILDING = RLock()  # CasADi builds graphs on one thread at a time.
 
 def shared(game: Game, key: Any, build: Callable[[], T]) -> T:
     store = _COMPILED.setdefault(game.raw_field, {})
-    key = key, tuple(game.bounds.items())
+    key = key, game.bounds_key
     if key not in store:
         with _BUILDING:
             if key not in store:
@@ -179,7 +179,9 @@ class Map(System):
 
     def trace_step(self, w: Array, p: Array) -> Array:
         """The next state, inside an iterator."""
-        oracle = RunningOracle(self.game, p)
+        return self.next_state(RunningOracle(self.game, p), w)
+
+    def next_state(self, oracle: GameOracle, w: Array) -> Array:
         move, *state = self._advance(oracle, w)
         return self.engine.concat([oracle.clip(w[: self.n] + move), *state])
 

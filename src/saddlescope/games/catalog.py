@@ -14,6 +14,8 @@ class Defaults:
     method: str | None = None
     step: float | None = None
     start: Sequence[float] | Floats | None = None
+    guess: Floats | None = None
+    """For a stationary point, where that is not the start."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Entry:
 
 _PAPER = "Grimmer, Lu, Worah and Mirrokni, 2022"
 _PETHICK = "Pethick, Latafat, Patrinos, Fercoq and Cevher, 2022"
+
+ONE_LAYER = "gan-one-layer"
 
 CATALOG = {
     "quartic-super": Entry(
@@ -50,6 +54,13 @@ CATALOG = {
         _PAPER,
         Defaults("gda", 0.2, (1, 1)),
         {"alpha": 0.25},
+    ),
+    ONE_LAYER: Entry(
+        "E log D(u) + E log(1 - D(x + e)) + (alpha/2)(|x|^2 - |y|^2), D(u) = 1/(1 + exp(y.u))",
+        "the one-layer GAN, on CIFAR-10 or on --data; scale multiplies the data u and the noise e",
+        _PAPER,
+        Defaults("gda", 0.2),
+        {"alpha": 0, "scale": 1},
     ),
     "bilinear": Entry(
         "x y",

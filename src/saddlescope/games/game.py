@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..engines.base import Compiled, Engine, Floats
+from ..engines.base import Array, Compiled, Engine, Floats
 from ..engines.graph import GRAPH
 from ..engines.matrices import MATRICES
 from ..errors import InputError, finite, suggest
-from .catalog import CATALOG, Defaults
+from .catalog import CATALOG, ONE_LAYER, Defaults
 from .expression import show
 from .sources import MAX_VARIABLES, Names, check_name, numbered, read_formula, read_function
 from .symbolic import Structure, Symbolic
@@ -44,6 +44,8 @@ class Game:
     symbolic: Symbolic | None = None
     defaults: Defaults = field(default_factory=Defaults)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    sampler: Callable[..., Array] | None = None
+    """(z, parameter values, batch size, *whole numbers) → F on the minibatch that those numbers name, when traced."""
 
     @classmethod
     def from_formula(cls, text: str, params: Params = None, *, min: Names = None, max: Names = None) -> Game:
@@ -65,11 +67,18 @@ class Game:
         return cls._from_text(parts if isinstance(parts, str) else ";".join(parts), "field", params, min, max)
 
     @classmethod
-    def from_catalog(cls, name: str) -> Game:
-        """A published example, with its default parameters, method, step and start."""
+    def from_catalog(cls, name: str, data: Any = None) -> Game:
+        """A published example, with its default parameters, method, step and start.
+
+        `data` is for gan-one-layer: "cifar10" (the default), "gaussian", "gaussian:1,2,3", a path or an array.
+        """
         if name not in CATALOG:
             raise InputError(f"The catalog has no {name}. {suggest(name, CATALOG)}")
         entry = CATALOG[name]
+        if name == ONE_LAYER:
+            return cls._one_layer(data)
+        if data is not None:
+            raise InputError(f"Only {ONE_LAYER} takes data.")
         game = cls._from_text(entry.formula, entry.structure, entry.params, None, None)
         return replace(game, defaults=entry.defaults)
 
@@ -88,16 +97,40 @@ class Game:
         return replace(game, defaults=Defaults(start=np.r_[x.ravel(), y.ravel()]))
 
     @classmethod
-    def from_jax(cls, function: Callable[..., Any], x: Any, y: Any, params: Params = None) -> Game:
-        """L(x, y, **params), or two losses, over pytrees. x and y give the shapes and the start."""
+    def from_jax(
+        cls,
+        function: Callable[..., Any],
+        x: Any,
+        y: Any,
+        params: Params = None,
+        *,
+        data: Any = None,
+        expectation: Callable[..., Any] | None = None,
+    ) -> Game:
+        """L(x, y, **params), or two losses, over pytrees. x and y give the shapes and the start.
+
+        With `data` (arrays with a row for each sample), L also gets `data`: all of it, or a minibatch. If L has
+        arguments named `key` or `batch`, it gets a random key and the batch size. Analysis then uses the mean over
+        64 fixed keys, or the exact mean if that is given as `expectation`, a function like L but without a key.
+        """
         from .pytrees import PytreeGame
 
         values = _parameters(params)
-        source = PytreeGame(function, x, y, dict(zip(params or {}, values.values(), strict=True)))
+        source = PytreeGame(function, x, y, dict(zip(params or {}, values.values(), strict=True)), data, expectation)
         names = numbered("x", source.n_min) + numbered("y", source.start.size - source.n_min)
-        text = f"{getattr(function, '__name__', 'function')}(x, y)"
-        return cls(text, source.structure, names, source.n_min, values, source.engine, source.field,
-                   defaults=Defaults(start=source.start))  # fmt: skip
+        head = f"{getattr(function, '__name__', 'function')}(x, y)", source.structure, names, source.n_min, values
+        sampler = source.sample if source.random else None
+        return cls(*head, source.engine, source.field, defaults=Defaults(start=source.start), sampler=sampler)
+
+    @classmethod
+    def _one_layer(cls, source: Any) -> Game:
+        from .gan import ingredients
+
+        entry, (drawn, exact, data, size, about) = CATALOG[ONE_LAYER], ingredients(source)
+        first = np.eye(1, size)[0]
+        game = cls.from_jax(drawn, first, first, entry.params, data=data, expectation=exact)
+        defaults = replace(entry.defaults, start=game.defaults.start, guess=np.zeros(game.size))
+        return replace(game, text=f"{entry.formula}, on {about}", defaults=defaults)
 
     @classmethod
     def _from_text(cls, text: str, structure: Structure, params: Params, min: Names, max: Names) -> Game:
@@ -164,7 +197,19 @@ class Game:
     @cached_property
     def limits(self) -> Floats:
         """The lower and the upper bounds, as two rows."""
+        if not self.bounds:
+            return np.broadcast_to([[-np.inf], [np.inf]], (2, self.size))
         return np.array([self.bounds.get(name, (-np.inf, np.inf)) for name in self.variables]).T
+
+    @cached_property
+    def bounds_key(self) -> bytes:
+        return self.limits.tobytes() if self.bounds else b""
+
+    @property
+    def guess(self) -> Floats:
+        """Where to look for a stationary point when no start is given."""
+        given = self.defaults.start if self.defaults.guess is None else self.defaults.guess
+        return np.zeros(self.size) if given is None else self.point(given)
 
     def field(self, z: Any) -> Floats:
         """F at a point."""
@@ -173,7 +218,9 @@ class Game:
     def point(self, z: Any, what: str = "The start") -> Floats:
         """`z` as a checked vector, the minimiser's variables first."""
         try:
-            vector = np.concatenate([np.ravel(np.asarray(part, dtype=float)) for part in z])
+            vector = np.concatenate(
+                [np.ravel(np.asarray(part, dtype=float)) for part in ([z] if hasattr(z, "shape") else z)]
+            )
         except (TypeError, ValueError):
             raise InputError(f"{what} must be a list of numbers, one for each variable.") from None
         if vector.size != self.size:

@@ -1,5 +1,6 @@
 """A JAX function over pytrees, seen as a field on one flat vector."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,39 +11,100 @@ from ..errors import InputError, require
 with require("jax"):
     import jax
     import jax.numpy as jnp
-    from jax.flatten_util import ravel_pytree
 
-from ..engines.arrays import JAX
+from ..engines.arrays import JaxEngine
 from ..engines.base import Array
 from .symbolic import Structure
 
+DRAWS = 64
+
+
+class Flattening:
+    """A pytree's real arrays as one vector. The rest, such as a module's functions and settings, stays as it is."""
+
+    def __init__(self, tree: Any) -> None:
+        entries, self._structure = jax.tree.flatten_with_path(tree)
+        self._leaves = [leaf for _, leaf in entries]
+        self._shapes = {i: np.shape(leaf) for i, (path, leaf) in enumerate(entries) if self._varies(path, leaf)}
+        if not sum(map(np.prod, self._shapes.values())):
+            raise InputError("Each player needs at least one number, or one array of floating-point numbers.")
+        self.start = np.concatenate([np.asarray(self._leaves[i], dtype=float).ravel() for i in self._shapes])
+        self._leaves = [None if i in self._shapes else leaf for i, leaf in enumerate(self._leaves)]
+
+    @staticmethod
+    def _varies(path: Any, leaf: Any) -> bool:
+        if hasattr(leaf, "dtype"):
+            return bool(jnp.issubdtype(leaf.dtype, jnp.floating))
+        setting = any(isinstance(key, jax.tree_util.GetAttrKey) for key in path)
+        return isinstance(leaf, int | float) and not isinstance(leaf, bool) and not setting
+
+    def __call__(self, vector: Array) -> Any:
+        leaves, used = list(self._leaves), 0
+        for i, shape in self._shapes.items():
+            size = int(np.prod(shape))
+            leaves[i], used = vector[used : used + size].reshape(shape), used + size
+        return self._structure.unflatten(leaves)
+
 
 class PytreeGame:
-    engine = JAX
-
-    def __init__(self, function: Callable[..., Any], x: Any, y: Any, params: Mapping[str, float]) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        x: Any,
+        y: Any,
+        params: Mapping[str, float],
+        data: Any,
+        expectation: Callable[..., Any] | None,
+    ) -> None:
+        self._function, self._expectation, self._names = function, expectation, list(params)
+        self._x, self._y, self._takes = Flattening(x), Flattening(y), set(inspect.signature(function).parameters)
+        self.n_min, self.start = self._x.start.size, np.r_[self._x.start, self._y.start]
+        lengths = {np.shape(leaf)[:1] if hasattr(leaf, "dtype") else () for leaf in jax.tree.leaves(data)}
+        if len(lengths) > 1 or lengths & {(), (0,)}:
+            raise InputError("The data must be an array, or a pytree of arrays, with one row for each sample.")
+        self._rows = lengths.pop()[0] if lengths else 0
+        self.engine, self.random = JaxEngine(data), bool(self._rows) or "key" in self._takes
         with jax.enable_x64(True):
-            (x0, self._x), (y0, self._y) = (
-                ravel_pytree(jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype=float), tree)) for tree in (x, y)
-            )
-            self._function, self._names = function, list(params)
-            self.n_min, self.start = x0.size, np.r_[x0, y0]
             try:
-                count = jax.eval_shape(self._losses, x0, y0, np.zeros(len(params))).size
+                count = jax.eval_shape(self._exact, self._x.start, self._y.start, np.zeros(len(params))).size
             except Exception as error:
                 raise InputError(f"JAX can't trace the function: {error}") from error
         if count not in (1, 2):
             raise InputError(f"The function returns {count} values. Return one objective, or two losses.")
         self.structure: Structure = "objective" if count == 1 else "losses"
-        self.field = JAX.compile(self._field, self.start.size, len(params))
+        self.field = self.engine.compile(lambda z, p: self._field(self._exact, z, p), self.start.size, len(params))
 
-    def _losses(self, x: Array, y: Array, p: Array) -> Array:
-        return jnp.ravel(jnp.asarray(self._function(self._x(x), self._y(y), **dict(zip(self._names, p, strict=True)))))
+    def _call(self, function: Callable[..., Any], x: Array, y: Array, p: Array, data: Any, **given: Any) -> Array:
+        given |= dict(zip(self._names, p, strict=True)) | ({"data": data} if self._rows else {})
+        return jnp.ravel(jnp.asarray(function(self._x(x), self._y(y), **given)))
 
-    def _field(self, z: Array, p: Array) -> Array:
+    def _draw(self, x: Array, y: Array, p: Array, data: Any, key: Array, batch: int) -> Array:
+        offered = {"key": key, "batch": batch}
+        return self._call(self._function, x, y, p, data, **{n: v for n, v in offered.items() if n in self._takes})
+
+    def _exact(self, x: Array, y: Array, p: Array) -> Array:
+        """Over all the data; and over the key exactly if the expectation is given, or else over fixed draws."""
+        data = self.engine.held
+        if self._expectation:
+            return self._call(self._expectation, x, y, p, data)
+        if "key" not in self._takes:
+            return self._draw(x, y, p, data, None, self._rows)
+        keys = jax.random.split(jax.random.key(0), DRAWS)
+        return jax.lax.map(lambda key: self._draw(x, y, p, data, key, self._rows or 256), keys).mean(axis=0)
+
+    def _field(self, losses: Callable[[Array, Array, Array], Array], z: Array, p: Array) -> Array:
         x, y = z[: self.n_min], z[self.n_min :]
         if self.structure == "objective":
-            down, up = jax.grad(lambda x, y: self._losses(x, y, p)[0], (0, 1))(x, y)
+            down, up = jax.grad(lambda x, y: losses(x, y, p)[0], (0, 1))(x, y)
             return jnp.concatenate([down, -up])
-        first = jax.grad(lambda x: self._losses(x, y, p)[0])(x)
-        return jnp.concatenate([first, jax.grad(lambda y: self._losses(x, y, p)[1])(y)])
+        return jnp.concatenate([jax.grad(lambda x: losses(x, y, p)[0])(x), jax.grad(lambda y: losses(x, y, p)[1])(y)])
+
+    def sample(self, z: Array, p: Array, batch: int, *counters: Array) -> Array:
+        """F on the minibatch that these whole numbers name, drawn with replacement."""
+        key = jax.random.key(0)
+        for counter in counters:
+            key = jax.random.fold_in(key, jnp.asarray(jax.lax.stop_gradient(counter)).astype(jnp.uint32))
+        for_rows, key = jax.random.split(key)
+        rows = jax.random.randint(for_rows, (batch,), 0, max(self._rows, 1))
+        data = jax.tree.map(lambda leaf: leaf[rows], self.engine.held)
+        return self._field(lambda x, y, p: self._draw(x, y, p, data, key, batch), z, p)

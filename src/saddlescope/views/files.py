@@ -18,6 +18,16 @@ def writable(path: str | Path, suffixes: tuple[str, ...]) -> Path:
     return target
 
 
+def folder_for(path: str | Path) -> Path:
+    """The folder, made if need be."""
+    folder = Path(path).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"The folder {str(path)!r} can't be made: {error.strerror}.") from error
+    return folder
+
+
 @contextmanager
 def whole_file(target: Path) -> Iterator[Path]:
     """A neighbouring path to write to, which replaces the target only on success."""

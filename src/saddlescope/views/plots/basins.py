@@ -35,8 +35,9 @@ def end_colours(ends: list[Attractor]) -> list[str]:
 def picture(result: Basins, label: str, most: int = 1024) -> Floats:
     """RGB values, for at most so many starts along each axis."""
     thin = (slice(None, None, -(-len(result.labels[label]) // most)),) * result.labels[label].ndim
-    labels, steps = result.labels[label][thin], np.log1p(result.steps[label][thin])
+    labels, steps = result.labels[label][thin], result.steps[label][thin]
     table = np.array([to_rgb(c) for c in end_colours([a for a in result.attractors if a.method == label])])
+    steps = np.log(np.maximum(steps, steps[steps > 0].min() if steps.any() else 1))
     depth = 0.45 + 0.4 * (steps - steps.min()) / (np.ptp(steps) or 1)
     return 1 - depth[..., None] * (1 - table[labels])
 
@@ -56,7 +57,8 @@ def draw_basins(axes: Axes, result: Basins, label: str) -> tuple[int, int]:
         )
     else:
         rows = np.arange(layout.count)[:: -(-layout.count // 20000)]
-        axes.scatter(*layout(rows)[:, [i, j]].T, c=picture(result, label, 20000), s=5, linewidths=0)
+        across, up = layout(rows)[:, [i, j]].T
+        axes.scatter(across, up, c=picture(result, label, 20000), s=5, linewidths=0)
     for k, (a, colour) in enumerate(zip(ends, end_colours(ends), strict=True)):
         if k < 7 or k >= len(ends) - 2:
             axes.plot([], [], "s", color=colour, label=name(a))

@@ -62,7 +62,10 @@ def draw_diagram(axes: Axes, result: Bifurcations) -> int:
         axes.plot(event.value, event.point[moving], MARKERS[event.type], **style)  # type: ignore[arg-type]
         axes.plot([], [], MARKERS[event.type], mfc="white", mec="black", label=f"{NAMES[event.type]} point")
     _parameter_axis(axes, result)
-    axes.set(ylabel=result.problem.variables[moving], title="Solid attracts, dashed repels")
+    axes.set(
+        ylabel=result.problem.variables[moving] if len(result.box) > 1 else f"variable {moving + 1}",
+        title="Solid attracts, dashed repels",
+    )
     legend(axes)
     return moving
 

@@ -25,7 +25,7 @@ def plot(result: Cycles) -> Figure:
         draw_cycle(axes[-1], cycle, plane, colour[cycle.method, cycle.model], 0.9 if result.vary else 1.8)
     legend(axes[-1], loc="upper right")
     if result.diagram:
-        _amplitudes(axes[0], result, draw_diagram(axes[0], result.diagram), colour)
+        draw_amplitudes(axes[0], result, draw_diagram(axes[0], result.diagram), colour)
     return figure
 
 
@@ -45,7 +45,7 @@ def draw_cycle(axes: Axes, cycle: Cycle, plane: tuple[int, int], colour: str, wi
         )
 
 
-def _amplitudes(axes: Axes, result: Cycles, variable: int, colour: dict[tuple[str, str], str]) -> None:
+def draw_amplitudes(axes: Axes, result: Cycles, variable: int, colour: dict[tuple[str, str], str]) -> None:
     for branch in result.branches:
         own = [c for c in result.cycles if c.branch == branch.branch]
         rows = [(c.value, c.low[variable], c.high[variable], bool(c.attracting)) for c in own]
@@ -56,7 +56,14 @@ def _amplitudes(axes: Axes, result: Cycles, variable: int, colour: dict[tuple[st
                 )
         values, low, high, attracting = np.array(rows, dtype=float).T
         for side in (low, high):
-            solid_or_dashed(axes, values, side, attracting > 0, color=colour[branch.method, branch.model], lw=1.4)
+            solid_or_dashed(
+                axes,
+                values,
+                side,
+                attracting > 0,
+                color=colour[branch.method, branch.model],
+                lw=2.6 if branch.model == "map" else 1.1,
+            )
     for c in [c for c in result.cycles if c.branch is None]:
         axes.plot([c.value or 0] * 2, [c.low[variable], c.high[variable]], ".", color=colour[c.method, c.model])
-    axes.set_title("Points, and the extremes of cycles; solid attracts, dashed repels")
+    axes.set_title("Points and extremes of cycles\nsolid attracts, dashed repels")

@@ -38,7 +38,7 @@ def headline(result: Bifurcations) -> Iterator[str]:
 
 def _event(event: Bifurcation, name: str) -> str:
     if event.type == "fold":
-        return f"For {who(event.method, event.model)}, two stationary points meet and vanish at {name} = {num(event.value, 10)}."
+        return f"{who(event.method, event.model)} has a fold at {name} = {num(event.value, 10)}, where two points meet."
     other = "below" if event.stable_side == "above" else "above"
     orbit = "period-2 orbit" if event.type == "flip" else "cycle"
     what = {

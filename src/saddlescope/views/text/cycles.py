@@ -35,7 +35,8 @@ def headline(result: Cycles) -> Iterator[str]:
         name = result.vary.name
         events = [f", {_EVENTS.get(e.type, 'changes stability')} at {num(e.value, 8)}" for e in branch.events]
         start, end = (_landmark(mark, name) for mark in (branch.start, branch.end))
-        yield f"Branch {branch.branch}, of {who(branch.method, branch.model)}, begins at {start}{''.join(events)} and ends at {end}."
+        owner = who(branch.method, branch.model)
+        yield f"Branch {branch.branch}, of {owner}, begins at {start}{''.join(events)} and ends at {end}."
 
 
 def _landmark(mark: Landmark, name: str) -> str:

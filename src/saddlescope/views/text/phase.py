@@ -1,16 +1,18 @@
 from ...analysis.phase import Phase
 from ..words import count, echo, listed, num, page, point, sentence, table
+from .basins import share
 from .bifurcate import NAMES, who
 
 
 def text(result: Phase) -> str:
     names = [span.name for span in result.vary]
     shares = [
-        f"From {point(result.start)}, {label} {listed([f'{_verb(fate)} in {share:.1%}' for fate, share in own.items()])} of the plane."
+        f"From {point(result.start)}, {label} {listed([_share(*pair) for pair in own.items()])} of the plane."
         for label, own in result.shares.items()
     ]
     curves = [
-        [who(c.method, c.model), NAMES[c.type], point(c.values[0], 5), point(c.values[-1], 5)] for c in result.curves
+        [who(c.method, c.model), NAMES[c.type], *(point(end.round(12), 5) for end in c.values[[0, -1]])]
+        for c in result.curves
     ]
     special = [
         [who(s.method, s.model), s.type, *(num(round(v, 12), 8) for v in s.values)] for s in result.special_points
@@ -27,5 +29,5 @@ def text(result: Phase) -> str:
     )
 
 
-def _verb(fate: str) -> str:
-    return fate if fate.endswith("s") else f"is {fate}"
+def _share(fate: str, fraction: float) -> str:
+    return f"{'' if fate.endswith('s') else 'is '}{fate} in {share(fraction)}"

@@ -1,0 +1,114 @@
+"""The parts of a game's page."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from ...analysis.ode import Equation
+from ...analysis.report import Portrait, Report
+from ...errors import InputError
+from ..equations import lines, missing
+from ..plots.analyze import draw_spectrum
+from ..plots.bifurcate import draw_diagram, palette
+from ..plots.cycles import draw_amplitudes
+from ..plots.report import draw_portrait
+from ..plots.style import colours, panels
+from ..text import analyze, bifurcate, cycles
+from ..text.basins import describe, share
+from ..text.report import answer
+from ..words import echo, num
+from .fragments import image, typeset
+
+_MOST_POINTS = 24
+
+
+def _drawn(draw: Callable[[Axes], Any]) -> str:
+    figure, (axes,) = panels(1, size=(5.2, 5.2))
+    draw(axes)
+    return image(figure)
+
+
+def sections(report: Report) -> dict[str, Any]:
+    analysis, diagram = report.analysis, report.diagram
+    points = [
+        {"title": analyze.title(p), "rows": analyze.rows(p, analysis.order), "remarks": list(analyze.remarks(p))}
+        for p in analysis.points[:_MOST_POINTS]
+    ]
+    methods = [_method(report, label, colour) for label, colour in colours(analysis.settings).items()]
+    parts = {
+        "title": analysis.problem.formula[:300],
+        "answer": answer(report),
+        "points": points,
+        "methods": methods,
+        "notes": analysis.notes
+        + [f"Only the first {_MOST_POINTS} points are listed."] * (len(analysis.points) > _MOST_POINTS),
+        "text": echo(analysis.problem, analysis.settings, analysis.box),
+    }
+    if diagram:
+        values = [frame.value for frame in next(iter(report.frames.values()), [])]
+        story = [*bifurcate.headline(diagram), *(cycles.headline(report.followed) if report.followed else ())]
+        rows = bifurcate.rows(diagram) if diagram.bifurcations else None
+        parts["transition"] = {
+            "name": diagram.vary.name,
+            "values": [num(v, 5) for v in values],
+            "story": story,
+            "rows": rows,
+        }
+    return parts
+
+
+def _method(report: Report, label: str, colour: str) -> dict[str, Any]:
+    portrait = report.portraits.get(label)
+    return {
+        "label": label,
+        "colour": colour,
+        "ode": _equation(report.odes.odes[label]),
+        "portrait": portrait and _picture(portrait),
+        "spectrum": report.analysis.points and _drawn(lambda axes: draw_spectrum(axes, report.analysis, label)),
+        "frames": [_picture(frame) for frame in report.frames.get(label, [])],
+        "diagram": _diagram(report, label),
+    }
+
+
+def _picture(portrait: Portrait) -> dict[str, str]:
+    caption = "; ".join(f"{share(a.fraction)} {describe(a)}" for a in portrait.basins.attractors[:5])
+    return {"image": _drawn(lambda axes: draw_portrait(axes, portrait)), "caption": caption}
+
+
+def _equation(equation: Equation) -> dict[str, Any]:
+    """Written out if that fits on a page, and otherwise in its general form."""
+    for form in (equation, replace(equation, game=None)):
+        try:
+            rows = [typeset(line) for line in lines(form, latex=True) or []]
+        except InputError:
+            continue
+        if rows and all(rows):
+            return {"rows": rows, "about": f"The resolution ODE of order {equation.order}, with step {form.step_name}."}
+    return {"rows": [], "about": missing(equation)}
+
+
+def _diagram(report: Report, label: str) -> dict[str, Any] | None:
+    """With the place of each frame across the picture, for the slider's cursor."""
+    whole = report.diagram
+    if not (whole and any(track.method == label for track in whole.branches)):
+        return None
+
+    def own(items: list[Any]) -> list[Any]:
+        return [item for item in items if item.method == label]
+
+    diagram = replace(whole, branches=own(whole.branches), bifurcations=own(whole.bifurcations))
+    figure, (axes,) = panels(1, size=(5.2, 5.2))
+    variable = draw_diagram(axes, diagram)
+    if followed := report.followed:
+        draw_amplitudes(
+            axes,
+            replace(followed, branches=own(followed.branches), cycles=own(followed.cycles)),
+            variable,
+            palette(diagram),
+        )
+    picture, to_figure = image(figure), axes.transData + figure.transFigure.inverted()
+    places = [100 * float(to_figure.transform((frame.value or 0, 0))[0]) for frame in report.frames.get(label, [])]
+    box = axes.get_position()
+    return {"image": picture, "places": places, "top": 100 * (1 - box.y1), "height": 100 * box.height}

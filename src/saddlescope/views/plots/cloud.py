@@ -1,0 +1,23 @@
+"""The predicted size of the cloud, and the square-root law through it."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ...analysis.cloud import Cloud
+from .style import GREY, colours, legend, log_scale, panels
+
+
+def plot(result: Cloud) -> Figure:
+    figure, (axes,) = panels(1, result.problem.formula, size=(5.6, 4.2))
+    batches = np.geomspace(1, 10 * max(result.batch, *(s.batch_for_accuracy or 1 for s in result.clouds.values())))
+    for (label, spread), colour in zip(result.clouds.items(), colours(result.clouds).values(), strict=True):
+        if spread.size:
+            axes.plot(batches, spread.size * np.sqrt(result.batch / batches), ":", color=colour, label="1/√batch")
+            axes.errorbar(result.batch, spread.size, spread.error, fmt="o", color=colour, label=label)
+    if result.accuracy:
+        axes.axhline(result.accuracy, color=GREY, lw=0.8, label="wanted")
+    log_scale(axes, "x")
+    log_scale(axes)
+    axes.set(xlabel="batch size", ylabel="root-mean-square distance from the point")
+    legend(axes)
+    return figure

@@ -1,0 +1,24 @@
+"""The paper's figures."""
+
+from matplotlib.figure import Figure
+
+from ...analysis.paper import Paper
+from ...analysis.replication.parts import Plate
+from .style import PALETTE, legend, panels
+
+
+def plot(result: Paper) -> Figure:
+    """The transition of Figure 4; `save` writes them all."""
+    return draw(next(plate for plate in result.plates if plate.name == "figure-4"))
+
+
+def draw(plate: Plate) -> Figure:
+    flat = [panel for row in plate.rows for panel in row]
+    figure, axes = panels(len(flat), plate.caption, len(plate.rows[0]), (3.4, 3.2))
+    for target, panel in zip(axes, flat, strict=True):
+        target.set_prop_cycle(color=PALETTE)
+        for line in panel.lines:
+            target.plot(*line.points.T, line.style, lw=1.5 if line.style.startswith("k") else 0.7, label=line.label)
+        target.set(xlabel=panel.axes[0], ylabel=panel.axes[1], title=panel.title, xlim=panel.limits, ylim=panel.limits)
+        legend(target, loc="upper left")
+    return figure

@@ -1,0 +1,16 @@
+from ...analysis.cloud import Cloud, Spread
+from ..words import echo, num, page, point, sentence
+
+
+def text(result: Cloud) -> str:
+    lines = [_spread(label, spread, result) for label, spread in result.clouds.items()]
+    return page(map(sentence, lines), f"About {point(result.point)}", echo(result.problem, result.settings))
+
+
+def _spread(label: str, spread: Spread, result: Cloud) -> str:
+    needed = spread.batch_for_accuracy
+    advice = f" A batch of about {needed:,} reaches {num(result.accuracy)}." if needed else ""
+    if spread.size is None:
+        return f"{label} has no predicted cloud: {spread.reason}.{advice}"
+    size = f"{num(spread.size, 3)} ± {num(spread.error, 1)}"
+    return f"With batches of {result.batch:,}, {label} settles at a root-mean-square distance of {size}.{advice}"

@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from oracles import RandomGame
+from pytest import approx
+from scipy.integrate import solve_ivp
+
+import saddlescope as ss
+from saddlescope.methods import AGDA, GDA, Flow, Momentum
+
+field, catalog = ss.Game.from_field, ss.Game.from_catalog
+BAUTIN = "-(m x - y + n x(x^2+y^2) - x(x^2+y^2)^2); -(x + m y + n y(x^2+y^2) - y(x^2+y^2)^2)"
+
+
+@pytest.mark.parametrize(
+    ("name", "alpha", "attracting", "radius", "turn"),
+    [
+        ("quartic-super", 50, True, (2.335656, 2.468996), 62.768797),
+        ("quartic-super", 100, True, (1.833717, 1.865659), 30.101080),
+        ("quartic-super", 150, True, (0.792653, 0.794421), 19.193760),
+        ("quartic-super", 160, True, (0.298803, 0.298893), 17.825697),
+        ("quartic-super", 500, True, (5**0.5, 5**0.5), 4),
+        ("gan-2d", 0.175, True, (1.128649, 2.218976), 217.872235),
+        ("gan-2d", 0.25, True, (0.573090, 1.022075), 86.130837),
+        ("quartic-sub", 100, False, (1.804435, 1.834570), 31.229826),
+        ("quartic-sub", 125, False, (1.169835, 1.176451), 24.868451),
+    ],
+)
+def test_invariant_circles(name, alpha, attracting, radius, turn):
+    (cycle,) = ss.cycles(catalog(name).with_params(alpha=alpha), model="map", box=(-4, 4)).cycles
+    assert cycle.attracting is attracting
+    assert (*cycle.radius, cycle.steps_per_turn) == approx((*radius, turn), abs=6e-7)
+    assert cycle.residual < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("alpha", "period", "reach", "multiplier"),
+    [
+        (140, 0.043215563308, 0.4974149, 0.933340),
+        (125, 0.048758356908, 1.2215715, 0.631829),
+        (100, 0.061646037531, 1.8166025, 0.288756),
+    ],
+)
+def test_the_odes_cycles(alpha, period, reach, multiplier):
+    (cycle,) = ss.cycles(catalog("quartic-super").with_params(alpha=alpha), model="ode", box=(-4, 4)).cycles
+    assert cycle.period == approx(period, rel=1e-9)
+    assert (cycle.high[0], *cycle.multipliers) == approx((reach, multiplier), abs=6e-7)
+
+
+def test_cycles_that_no_bifurcation_leads_to():
+    inner, outer = ss.cycles(catalog("polar")).cycles
+    assert (inner.attracting, *inner.radius, outer.attracting, *outer.radius) == approx((False, 0.75, 0.75, True, 1, 1))
+    # The radius obeys ṙ = −r(r² − 1)(16r² − 9)/16, whose slopes at the two cycles are the rates.
+    assert (inner.rate, outer.rate) == approx((63 / 128, -7 / 8), rel=1e-8)
+    found = ss.cycles(catalog("forsaken"), model="map", box=(-2, 2)).cycles
+    assert [c.attracting for c in found] == [False, True]
+    assert found[1].radius == approx((1.215272, 1.796250), abs=6e-7)
+
+
+def test_neutral_orbits_are_not_limit_cycles():
+    result = ss.cycles(ss.Game.from_formula("x y"), AGDA(0.1), model="map")
+    assert not result.cycles
+    assert "neutral" in result.notes[0]
+
+
+def test_a_stiff_cycle_against_an_implicit_integrator():
+    (cycle,) = ss.cycles(field("-y; x - 20(1 - x^2) y"), Flow()).cycles
+
+    def velocity(_, w):
+        return [w[1], 20 * (1 - w[0] ** 2) * w[1] - w[0], 20 * (1 - w[0] ** 2)]
+
+    run = solve_ivp(velocity, (0, 90), [2, 0, 0], "LSODA", events=lambda _, w: w[0], rtol=1e-12, atol=1e-12)
+    period = run.t_events[0][-1] - run.t_events[0][-3]
+    assert cycle.period == approx(period, rel=1e-8)
+    assert cycle.rate == approx((run.y_events[0][-1, 2] - run.y_events[0][-3, 2]) / period, rel=1e-5)
+
+
+@pytest.mark.parametrize("method", [GDA(0.1), Momentum(0.05, beta=0.3)])
+def test_the_normal_rate_in_five_dimensions_against_simulation(method):
+    game = RandomGame(1, 2, 3, curvature=0.15, nonlinear=0.2).game(rho=0)
+    events = ss.bifurcate(game, method, vary={"rho": (0, 1.5)}, start=np.zeros(5)).bifurcations
+    (event,) = [e for e in events if e.model == "map" and e.stable_side]
+    near = game.with_params(rho=event.value - 0.005)
+    (cycle,) = ss.cycles(near, method, model="map", box=(-1, 1)).cycles
+    (run,) = ss.run(near, method, start=np.full(5, 0.01)).runs.values()
+    assert (*cycle.radius, cycle.steps_per_turn) == approx((*run.radius, run.steps_per_turn), rel=1e-6)
+    # Close to its birth, a circle attracts twice as fast as its point repels.
+    (verdict,) = ss.analyze(near, method, start=np.zeros(5), advice=False).points[0].methods.values()
+    assert cycle.rate == approx(-2 * verdict.rate, rel=0.05)
+
+
+def test_a_branch_goes_round_a_fold_of_cycles():
+    result = ss.cycles(field(BAUTIN, {"m": 0, "n": 1}), Flow(), vary={"m": (-0.5, 0.5)}, start=(0, 0))
+    (branch,) = result.branches
+    assert (branch.start.type, branch.end.type) == ("hopf", "range")
+    assert [(e.type, e.value) for e in branch.events] == [("fold", approx(-0.25, abs=1e-9))]
+    for cycle in result.cycles:
+        r = cycle.radius[0]
+        assert cycle.value + r**2 - r**4 == approx(0, abs=1e-8)
+        assert cycle.attracting in (None, r**2 > 0.5)
+
+
+def test_the_gans_cycle_from_its_birth_to_its_end():
+    result = ss.cycles(catalog("gan-2d"), vary={"alpha": (0.1, 0.4)}, start=(0, 0))
+    assert [(b.start.type, b.end.type) for b in result.branches] == [
+        ("neimark-sacker", "saddle-node-on-cycle"),
+        ("hopf", "saddle-node-on-cycle"),
+    ]
+    for branch in result.branches:
+        assert (branch.end.value, *np.abs(branch.end.point)) == approx((0.15211825, 1.587665, 2.019988), abs=6e-7)
+
+
+def test_other_ends_are_named():
+    (locked,) = ss.cycles(catalog("quartic-super"), vary={"alpha": (440, 500)}, start=(0, 0), model="map").branches
+    assert locked.end.type == "locking"
+    assert "1:4" in locked.end.reason
+    # Strogatz, Nonlinear Dynamics and Chaos, section 8.4, gives μ ≈ −0.8645.
+    game = field("-y; -(m y + x - x^2 + x y)", {"m": 0})
+    (loop,) = ss.cycles(game, Flow(), vary={"m": (-1.2, -0.5)}, start=(1, 0)).branches
+    assert (loop.end.type, loop.end.value) == ("homoclinic", approx(-0.8645, abs=1e-4))
+
+
+def test_a_cycle_that_returns_to_the_point_is_one_branch():
+    game = field("-((1 - m^2) x - y - x(x^2+y^2)); -(x + (1 - m^2) y - y(x^2+y^2))", {"m": 0})
+    (branch,) = ss.cycles(game, Flow(), vary={"m": (-2, 2)}).branches
+    assert (branch.start.value, branch.end.type, branch.end.value) == approx((-1, "hopf", 1))

@@ -1,0 +1,70 @@
+import numpy as np
+from pytest import approx
+from test_cycles import BAUTIN
+
+import saddlescope as ss
+from saddlescope.analysis.census import FATES
+from saddlescope.methods import EGM, GDA, Flow
+
+field = ss.Game.from_field
+
+
+def special(result):
+    return [(s.model, s.type, *s.values) for s in result.special_points]
+
+
+def test_curves_and_fates_of_the_papers_example():
+    game = ss.Game.from_catalog("quartic-super")
+    result = ss.phase(game, vary={"alpha": (100, 500), "step": (0.0005, 0.004)}, resolution=24)
+    curves = {c.model: c.values.T for c in result.curves}
+    alpha, s = curves["ode"]
+    assert alpha**2 == approx(400 + 40 / s, rel=1e-9)
+    mu = curves["map"][1] * (-20 + 1j * curves["map"][0])
+    assert np.abs(1 - mu + mu**2) == approx(1, abs=1e-10)
+    cells = result.cells["egm"]
+    assert result.shares["egm"].get("undecided", 0) < 0.02
+    for i, j in np.random.default_rng(0).integers(24, size=(25, 2)):
+        run = ss.run(game.with_params(alpha=result.ticks[0][j]), EGM(result.ticks[1][i])).runs["egm"]
+        assert FATES[cells.fate[i, j]] in (run.fate, "undecided")
+        if FATES[cells.fate[i, j]] != "undecided":
+            assert (cells.rate[i, j] if run.rate else cells.size[i, j]) == approx(
+                run.rate or run.size or np.nan, rel=1e-3, nan_ok=True
+            )
+
+
+def test_bautin_and_chenciner_points():
+    result = ss.phase(
+        field(BAUTIN, {"m": 0, "n": 0}), [Flow(), GDA(0.05)], vary={"m": (-1, 1), "n": (-1, 1)}, resolution=2
+    )
+    assert special(result)[0] == approx(("ode", "bautin", 0, 0), abs=1e-9)
+    assert approx(("map", "chenciner", ((1 - 0.05**2) ** 0.5 - 1) / 0.05, 0), abs=1e-9) in special(result)
+
+
+def test_a_hopf_curve_ends_at_a_bogdanov_takens_point():
+    game = field("-y; -(a + b x + x^2 - x y)", {"a": 0, "b": 0})
+    result = ss.phase(game, Flow(), vary={"a": (-1, 1), "b": (-2, 1)}, resolution=1, budget=256)
+    curves = {c.type: c.values.T for c in result.curves}
+    assert special(result) == [approx(("ode", "bogdanov-takens", 0, 0), abs=1e-9)]
+    assert curves["hopf"][1].max() < 1e-9  # beyond it lie neutral saddles
+    assert curves["fold"][0] == approx(curves["fold"][1] ** 2 / 4, abs=1e-9)
+
+
+def test_strong_resonances():
+    # The multipliers are the roots of λ² − aλ + b, on the circle where b = 1.
+    game = field("x - y; y + b x - a y + x^3", {"a": 0, "b": 1})
+    result = ss.phase(game, GDA(1), vary={"a": (-2.5, 1), "b": (0.5, 1.6)}, box=(-0.1, 0.1), resolution=1)
+    found = {s.type: tuple(s.values) for s in result.special_points if s.type.startswith("resonance")}
+    assert found == {f"resonance-1:{k}": approx((a, 1), abs=1e-8) for k, a in ((2, -2), (3, -1), (4, 0))}
+
+
+def test_a_cusp_and_a_curve_of_branch_points():
+    cusp = ss.phase(
+        ss.Game.from_formula("x^4/4 - a x^2/2 - b x - y^2", {"a": 0, "b": 0}),
+        Flow(),
+        vary={"a": (-1, 2), "b": (-1, 1)},
+        resolution=1,
+    )
+    assert special(cusp) == [approx(("ode", "cusp", 0, 0), abs=1e-8)]
+    fork = ss.Game.from_formula("x^4/4 - (a + b^2) x^2/2 - y^2", {"a": 0, "b": 0})
+    (curve,) = ss.phase(fork, Flow(), vary={"a": (-2, 2), "b": (-1, 1)}, resolution=1).curves
+    assert (curve.type, curve.values[:, 0]) == ("branch-point", approx(-(curve.values[:, 1] ** 2), abs=1e-8))
