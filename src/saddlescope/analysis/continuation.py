@@ -29,8 +29,8 @@ class Curve:
         return u, tangent
 
     def solve(self, jacobian: Floats, border: Floats, right: Floats) -> Floats:
-        matrix = np.vstack([jacobian, border])
-        rows = np.abs(matrix).max(axis=1, keepdims=True)
+        matrix = np.concatenate([jacobian, border[..., None, :]], axis=-2)
+        rows = np.abs(matrix).max(axis=-1, keepdims=True)
         return np.linalg.solve(matrix / rows, right / rows).astype(float, copy=False)
 
 
@@ -64,6 +64,35 @@ def correct(curve: Curve, guess: Floats, normal: Floats, iterations: int = 8) ->
     return None
 
 
+@np.errstate(all="ignore")
+def correct_together(curve: Curve, guesses: Floats, normals: Floats) -> list[Solution | None]:
+    """`correct` for rows of close guesses, on a curve that can evaluate them all at once."""
+    u, previous = guesses, np.zeros(len(guesses))
+    right = np.zeros((*u.shape, 2))
+    right[:, -1, 1] = 1
+    for _ in range(5):
+        residuals, jacobians = curve.evaluate(u)
+        right[:, :-1, 0] = -residuals
+        try:
+            steps, tangents = curve.solve(jacobians, normals, right).transpose(2, 0, 1)
+        except np.linalg.LinAlgError:
+            return [None] * len(u)
+        sizes = np.abs(steps).max(axis=1)
+        done = sizes * np.fmin(1, (sizes / previous) ** 2) <= curve.tolerance
+        u, previous = np.where(sizes[:, None] < 1, u + steps, np.nan), sizes
+        if (done | np.isnan(sizes)).all():
+            break
+    tangents /= np.linalg.norm(tangents, axis=1, keepdims=True)
+    return [Solution(*pair) if good else None for *pair, good in zip(u, tangents, done, strict=True)]
+
+
+def interpolated(a: Solution, b: Solution, fractions: Floats) -> Floats:
+    """Rows on the cubic from a to b along their tangents, whichever way those point."""
+    chord, t = b.u - a.u, fractions[:, None]
+    first, last = (np.copysign(np.linalg.norm(chord), s.tangent @ chord) * s.tangent - chord for s in (a, b))
+    return a.u + t * chord + t * (1 - t) * ((1 - t) * first - t * last)
+
+
 def follow(curve: Curve, start: Solution, largest: float, growth: bool = False) -> Iterator[Solution]:
     """Solutions along the curve in the direction of the start's tangent, until no step succeeds.
 
@@ -92,4 +121,4 @@ def follow(curve: Curve, start: Solution, largest: float, growth: bool = False) 
             if growth
             else 1
         )
-        step = min(limit, step * float(np.clip(0.15 / (turn + 1e-9), 0.5, 2 if found.iterations < 5 else 0.8)))
+        step = min(limit, step * min(max(0.15 / (turn + 1e-9), 0.5), 2 if found.iterations < 5 else 0.8))

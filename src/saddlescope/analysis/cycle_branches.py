@@ -1,8 +1,9 @@
 """A cycle followed along a parameter, round its folds, to an end that is named."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -11,13 +12,14 @@ from ..dynamics.systems import Map
 from ..engines.base import Floats
 from .branches import Family
 from .circles import Circle
-from .continuation import Solution, correct, follow
+from .continuation import Solution, correct, follow, interpolated
 from .crossings import bracket
 from .fate import Orbit
 from .inputs import Range
 from .loops import Cycle, Loop
 
 _MAX_CYCLES = 1500
+_BATCH = 2**20  # numbers in the matrices and shapes of the cycles that are solved for together
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,54 @@ class Walk:
     largest: float
     cycles: list[Cycle] = field(default_factory=list)
     events: list[Landmark] = field(default_factory=list)
+    _solutions: list[Solution] = field(default_factory=list)
+    """One for each cycle."""
 
-    def _record(self, u: Floats, **known: object) -> Cycle:
-        value = float(np.clip(self.span.value(u[-1]), self.span.low, self.span.high))
-        value = self.span.low if abs(u[-1]) < 1e-12 else self.span.high if abs(u[-1] - 1) < 1e-12 else value
-        return self.loop.describe(u, value=value, **known)
+    def _value(self, u: Floats) -> float:
+        low, high, t = self.span.low, self.span.high, u[-1]
+        return low if t < 1e-12 else high if t > 1 - 1e-12 else min(max(float(self.span.value(t)), low), high)
+
+    def _keep(self, solution: Solution, cycle: Cycle | None = None, **known: object) -> Cycle:
+        self._solutions.append(solution)
+        self.cycles.append(cycle or self.loop.describe(solution.u, value=self._value(solution.u), **known))
+        return self.cycles[-1]
+
+    def fill(self, count: int) -> None:
+        """Add cycles between those that were followed, up to `count`. That costs far less than shorter steps."""
+        for _ in range(3):  # A guess that fails is made up for elsewhere.
+            if 1 < len(self.cycles) < count:
+                self._insert(count - len(self.cycles))
+
+    def _insert(self, missing: int) -> None:
+        pairs, known = list(pairwise(self._solutions)), list(zip(self._solutions, self.cycles, strict=True))
+        # Solutions with different numbers of nodes can't be interpolated.
+        lengths = np.array([np.linalg.norm(b.u - a.u) if len(a.u) == len(b.u) else 0 for a, b in pairs])
+        if not lengths.any():
+            return
+        shares = np.diff(np.round(missing * np.cumsum(lengths) / lengths.sum()), prepend=0).astype(int)
+        guesses = [
+            (i + t, guess, (b.u - a.u) / lengths[i])
+            for i, (a, b) in enumerate(pairs)
+            if (fractions := np.arange(1, shares[i] + 1) / (shares[i] + 1)).size
+            for t, guess in zip(fractions, interpolated(a, b, fractions), strict=True)
+        ]
+        entries = dict(zip(np.arange(float(len(known))), known, strict=True))
+        for (size, points), group in groupby(guesses, lambda g: (len(g[1]), self.cycles[int(g[0])].shape.size)):
+            alike, most = list(group), max(1, _BATCH // (size**2 + points))
+            for first in range(0, len(alike), most):
+                places, rows, normals = map(np.array, zip(*alike[first : first + most], strict=True))
+                results = self.loop.near(rows, normals, self.cycles[int(places[0])])
+                for place, guess, found in zip(places, rows, results, strict=True):
+                    # A long correction suggests a jump onto another branch.
+                    if found and np.linalg.norm(found[0].u[-2:] - guess[-2:]) < 0.3 * lengths[int(place)]:
+                        entries[place] = found[0], replace(found[1], value=self._value(found[0].u))
+        known = [entries[place] for place in sorted(entries)]
+        self._solutions, self.cycles = [solution for solution, _ in known], [cycle for _, cycle in known]
 
     def go(self, start: Solution) -> Landmark:
         loop, before = self.loop, start
         self._last, self._turn, self._rising = start, loop.turn(start.u), start.tangent[-1] > 0
-        first, harmonic = self._record(start.u), loop.spread(start.u)
-        self.cycles.append(first)
+        first, harmonic = self._keep(start), loop.spread(start.u)
         while True:
             for node in follow(loop, self._last, self.largest, growth=True):
                 reach = (
@@ -83,20 +122,20 @@ class Walk:
             self._rising = not self._rising
             fold = self._back(node, reach, lambda s: s.tangent[-1])
             if fold and 0 <= fold.u[-1] <= 1:
-                self.cycles.append(self._record(fold.u, attracting=None))
+                self._keep(fold, attracting=None)
                 self.events.append(Landmark("fold", float(self.span.value(fold.u[-1]))))
         if not 0 <= node.u[-1] <= 1:
             edge = float(node.u[-1] > 1)
             guess = node.u - (node.u[-1] - edge) / node.tangent[-1] * node.tangent
             guess[-1] = edge
             last = correct(self.loop, guess, np.eye(len(guess))[-1])
-            if last and (self.cycles[-1].value != self._record(last.u).value):
-                self.cycles.append(self._record(last.u))
+            if last and self.cycles[-1].value != self._value(last.u):
+                self._keep(last)
             return Landmark("range", (self.span.low, self.span.high)[int(edge)])
-        cycle, previous = self._record(node.u), self.cycles[-1]
+        cycle, previous = self.loop.describe(node.u, value=self._value(node.u)), self.cycles[-1]
         if None not in (cycle.attracting, previous.attracting) and cycle.attracting != previous.attracting:
             self._change_of_stability(node, reach)
-        self.cycles.append(cycle)
+        self._keep(node, cycle)
         value = float(cycle.value or 0)
         if cycle.size > 3 * np.ptp(self.family.box, axis=0).max() + 3 * first.size:
             return Landmark("unbounded", value, "the cycle grows far beyond the box")
@@ -111,7 +150,7 @@ class Walk:
     def _change_of_stability(self, node: Solution, reach: float) -> None:
         there = self._back(node, reach, lambda s: (self.loop.describe(s.u).rate or 0) * self.loop.turn(s.u))
         if there:
-            cycle = self._record(there.u, attracting=None)
+            cycle = self._keep(there, attracting=None)
             leading = None if cycle.multipliers is None else cycle.multipliers[0]
             kind = (
                 "torus"
@@ -120,7 +159,6 @@ class Walk:
                 if leading and leading.real > 0
                 else "flip"
             )
-            self.cycles.append(cycle)
             self.events.append(Landmark("stability-change" if leading is None else kind, float(cycle.value or 0)))
 
     def _hop(self) -> bool:

@@ -21,6 +21,7 @@ from .loops import Cycle, Loop
 from .result import Problem, Result, Setting, unlisted, verb
 
 _SLICES = (0.047, 0.513, 0.961)
+_FINEST = 24  # Steps across the range that are enough to find a branch's landmarks; more cycles are filled in.
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def cycles(
 ) -> Cycles:
     """The cycles of each method and of its ODE, or of one `model` only.
 
-    With `vary` they are followed, at least `resolution` of them across the range; a `start` then picks one
+    With `vary` they are followed, at least `resolution` of them on each branch; a `start` then picks one
     stationary point, and only the cycles born from it are followed.
     """
     spans = ranges_for(vary, 1) if vary else []
@@ -80,7 +81,7 @@ def cycles(
         return Cycles(*head, corners.T, int(order), None, found, [], list(dict.fromkeys(notes)), None, game)
     systems = having(systems, spans, notes)
     survey = Survey(game, systems, spans[0], corners, guess)
-    tracer = _Tracer(survey, 1 / whole(resolution, "The resolution", 4, 1000))
+    tracer = _Tracer(survey, whole(resolution, "The resolution", 4, 1000))
     for label, system in systems:
         tracer.from_bifurcations(label, system)
         if guess is None:
@@ -103,16 +104,17 @@ def _at_one_value(label: str, system: Map | Flow, box: Floats, start: Floats | N
 
 
 class _Tracer:
-    def __init__(self, survey: Survey, largest: float) -> None:
-        self.survey, self.span, self.largest = survey, survey.family.span, largest
+    def __init__(self, survey: Survey, resolution: int) -> None:
+        self.survey, self.span, self.resolution = survey, survey.family.span, resolution
         self.cycles: list[Cycle] = []
         self.branches: list[CycleBranch] = []
         self.notes: list[str] = []
 
     def _walk(self, loop: Loop, start: Solution, births: list[Bifurcation]) -> tuple[Walk, Landmark]:
-        walk = Walk(loop, self.span, self.survey.family, self.largest)
+        walk = Walk(loop, self.span, self.survey.family, 1 / min(self.resolution, _FINEST))
         end = walk.go(start)
         if end.type == "birth":  # It shrank into a point, whose own branch need not be followed again.
+            assert end.point is not None
             place = self.span.place(end.value)
             near = [
                 b for b in births if np.linalg.norm(b.point - end.point) < 2 * walk.cycles[-1].size + 0.1 * loop.scale
@@ -138,6 +140,7 @@ class _Tracer:
             event = births.pop(0)
             if born := event.criticality in ("supercritical", "subcritical") and self._born(label, system, event):
                 walk, end = self._walk(*born, births)
+                walk.fill(self.resolution)
                 self._keep(born[0], walk.cycles, Landmark(event.type, event.value, point=event.point), end, walk.events)
             else:
                 why = "too close to a resonance" if event.lyapunov else event.criticality
@@ -188,8 +191,12 @@ class _Tracer:
         other = copy(loop)  # Each direction refines its own nodes.
         ahead, end = self._walk(loop, start, [])
         if end.type == "closed":
+            ahead.fill(self.resolution)
             return self._keep(loop, ahead.cycles, end, end, ahead.events)
         behind, begin = self._walk(other, Solution(start.u, -start.tangent), [])
+        factor = (self.resolution + 1) / (len(ahead.cycles) + len(behind.cycles))  # They share their first cycle.
+        for walk in (ahead, behind):
+            walk.fill(int(np.ceil(factor * len(walk.cycles))))
         return self._keep(loop, behind.cycles[:0:-1] + ahead.cycles, begin, end, behind.events[::-1] + ahead.events)
 
     def _followed(self, cycle: Cycle) -> bool:

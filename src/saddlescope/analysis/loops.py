@@ -1,7 +1,7 @@
 """What a flow's limit cycle and a map's invariant circle share: a closed curve, solved for by Newton's method.
 
 The unknowns are the curve's nodes about a centre and in units of a scale, then the logarithm of the time that
-one turn takes, then the coordinate of the varied parameter.
+one turn takes, then the coordinate of the varied parameter. Rows of them are several curves at once.
 """
 
 from abc import abstractmethod
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..dynamics.systems import System
 from ..engines.base import Floats
-from .continuation import Curve
+from .continuation import Curve, Solution, correct
 from .inputs import Range
 from .result import unlisted
 from .spectrum import Complexes
@@ -49,31 +49,36 @@ class Cycle:
     """Points along it, evenly spaced in time."""
 
 
-def extremes(samples: Floats) -> tuple[Floats, Floats]:
-    """The least and greatest value of each column of a smooth periodic table, by a quartic through five rows."""
-    both = np.hstack([-samples, samples])
-    near = both[(both.argmax(axis=0) + np.arange(-2, 3)[:, None]) % len(both), np.arange(both.shape[1])]
-    c = _QUARTIC @ near
-    t = np.zeros(both.shape[1])
-    for _ in range(2):
-        slope, bend = c[1] + t * (2 * c[2] + t * (3 * c[3] + 4 * t * c[4])), 2 * c[2] + t * (6 * c[3] + 12 * t * c[4])
-        t = (t - slope / np.minimum(bend, -1e-300)).clip(-1, 1)
-    top = np.maximum(near[2], c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * c[4]))))
-    return -top[: samples.shape[1]], top[samples.shape[1] :]
-
-
 _QUARTIC = np.linalg.inv(np.vander(np.arange(-2.0, 3), increasing=True))
 
 
+def _peaks(rows: Floats) -> Floats:
+    """The greatest value of each smooth periodic row, by a quartic through five entries."""
+    near = rows[np.arange(len(rows)), (rows.argmax(axis=1) + np.arange(-2, 3)[:, None]) % rows.shape[1]]
+    c, t = _QUARTIC @ near, np.zeros(len(rows))
+    for _ in range(2):
+        slope, bend = c[1] + t * (2 * c[2] + t * (3 * c[3] + 4 * t * c[4])), 2 * c[2] + t * (6 * c[3] + 12 * t * c[4])
+        t = (t - slope / np.minimum(bend, -1e-300)).clip(-1, 1)
+    return np.maximum(near[2], c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * c[4]))))
+
+
+def geometries(shapes: Floats, smooth: bool = True) -> list[dict[str, object]]:
+    """For each shape, the fields of a Cycle that its points alone give."""
+    points = np.ascontiguousarray(shapes.swapaxes(1, 2))  # NumPy reduces fastest along the last axis.
+    table = np.concatenate([points, (points * points).sum(axis=1, keepdims=True)], axis=1)
+    both = np.concatenate([-table, table]).reshape(-1, table.shape[2])
+    lows, highs = (_peaks(both) if smooth else both.max(axis=1)).reshape(2, len(shapes), -1)
+    centres = points.mean(axis=2)
+    sizes = np.sqrt(((points - centres[..., None]) ** 2).sum(axis=(1, 2)) / shapes.shape[1])
+    centres[np.abs(centres) < 1e-9 * sizes[:, None]] = 0
+    radii = zip(np.sqrt(np.maximum(-lows[:, -1], 0)).tolist(), np.sqrt(highs[:, -1]).tolist(), strict=True)
+    columns = radii, centres, sizes.tolist(), -lows[:, :-1], highs[:, :-1], shapes
+    names = "radius", "centre", "size", "low", "high", "shape"
+    return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+
+
 def geometry(shape: Floats, smooth: bool = True) -> dict[str, object]:
-    """The fields of a Cycle that its points alone give."""
-    table = np.column_stack([shape, (shape * shape).sum(axis=1)])
-    low, high = extremes(table) if smooth else (table.min(axis=0), table.max(axis=0))
-    centre = shape.mean(axis=0)
-    size = float(np.sqrt(((shape - centre) ** 2).sum() / len(shape)))
-    centre[np.abs(centre) < 1e-9 * size] = 0
-    radius = float(max(low[-1], 0) ** 0.5), float(high[-1] ** 0.5)
-    return {"radius": radius, "centre": centre, "size": size, "low": low[:-1], "high": high[:-1], "shape": shape}
+    return geometries(shape[None], smooth)[0]
 
 
 class Loop(Curve):
@@ -91,15 +96,18 @@ class Loop(Curve):
         return self.scale * self.count**0.5
 
     def nodes(self, u: Floats) -> Floats:
-        return self.centre + self.unit * u[:-2].reshape(self.count, -1)
+        return self.centre + self.unit * u[..., :-2].reshape(*u.shape[:-1], self.count, -1)
+
+    def turns(self, u: Floats) -> Floats:
+        return np.exp(u[..., -2] / TURN_WEIGHT)
 
     def turn(self, u: Floats) -> float:
-        return float(np.exp(u[-2] / TURN_WEIGHT))
+        return float(self.turns(u))
 
     def parameters(self, u: Floats) -> Floats:
-        p = self.system.p.copy()
+        p = np.full((*u.shape[:-1], len(self.system.p)), self.system.p)
         if self.span:
-            p[self.index] = self.span.value(u[-1])
+            p[..., self.index] = self.span.value(u[..., -1])
         return p
 
     def packed(self, nodes: Floats, turn: float, t: float) -> Floats:
@@ -114,6 +122,18 @@ class Loop(Curve):
         nodes = u[:-2].reshape(self.count, -1)
         return np.exp(-2j * np.pi * np.arange(self.count) / self.count) @ nodes / self.count**0.5
 
+    def near(self, guesses: Floats, normals: Floats, like: Cycle) -> list[tuple[Solution, Cycle] | None]:
+        """The cycle in the plane through each close guess across its normal. They resemble `like`."""
+
+        def solved(guess: Floats, normal: Floats) -> tuple[Solution, Cycle] | None:
+            self.count = (len(guess) - 2) // self.system.size
+            self.anchor(guess)
+            found = correct(self, guess, normal)
+            accepted = self.accept(found.u, found.tangent) if found else None
+            return (Solution(*accepted), self.describe(accepted[0])) if accepted else None
+
+        return list(map(solved, guesses, normals))
+
     @abstractmethod
     def anchor(self, u: Floats) -> None:
         """Fix the phase of later solutions by this one."""
@@ -122,5 +142,4 @@ class Loop(Curve):
     def first_count(self, turn: float) -> int: ...
 
     @abstractmethod
-    def describe(self, u: Floats, **known: object) -> Cycle:
-        """Of the solution that was evaluated last."""
+    def describe(self, u: Floats, **known: object) -> Cycle: ...
