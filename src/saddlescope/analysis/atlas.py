@@ -23,7 +23,10 @@ def distances(points: Floats, cloud: Floats) -> Floats:
     centre = cloud[0]
     a, b = points - centre, cloud - centre
     with np.errstate(all="ignore"):
-        nearest = (a @ (-2 * b.T) + (b * b).sum(axis=1)).argmin(axis=1)
+        across, squares = -2 * b.T, (b * b).sum(axis=1)
+        # Small blocks stay in the cache, and don't wake the BLAS's threads.
+        blocks = np.array_split(a, 1 + len(a) * len(b) // 2**15)
+        nearest = np.concatenate([(block @ across + squares).argmin(axis=1) for block in blocks])
         return np.linalg.norm(a - b[nearest], axis=1)
 
 
@@ -70,7 +73,7 @@ class Atlas:
             if not any(self.learn(z) for z in starts(tries)):
                 if final:
                     return
-                self.sorter = replace(self.sorter, horizon=min(4 * self.sorter.horizon, limit))
+                self.sorter = self.sorter.until(min(4 * self.sorter.horizon, limit))
 
     def pilot(self, starts: Floats, budget: int) -> Any:
         """Find the attractors that these starts reach, and return their labels."""
@@ -108,7 +111,9 @@ class Atlas:
             return any(shape.holds(samples).mean() > 0.9 for shape in self._shapes.values())
         assert outcome.local is not None
         reach = 8 * outcome.local.point.error + 1e-9 * (1 + np.abs(outcome.local.point.z))
-        return any(a.point is not None and (np.abs(a.point - outcome.point) <= reach).all() for a in self.attractors)
+        return any(
+            a.point is not None and (np.abs(a.point - outcome.local.point.z) <= reach).all() for a in self.attractors
+        )
 
     def _add(self, outcome: Outcome, ticks: float) -> bool:
         label, n = len(self.attractors), self.system.n
@@ -139,7 +144,7 @@ class Atlas:
         for radius in width / 4 * 0.5 ** np.arange(40):
             if funnel.contracts((1.4 * radius) ** 2):
                 trap = Trap(label, outcome.local.state[None], funnel.root / radius)
-                return _clear_of(trap, landmarks[np.abs(landmarks - outcome.point).max(axis=1) > 1e-7 * width])
+                return _clear_of(trap, landmarks[np.abs(landmarks - outcome.local.point.z).max(axis=1) > 1e-7 * width])
         return None
 
     def _tube(self, label: int, shape: Shape, landmarks: Floats, ticks: int) -> Trap | None:

@@ -157,7 +157,8 @@ class _Map:
     def __init__(self, system: Map | Flow, layout: Grid | Sample, budget: int | None, client: Any) -> None:
         self.system, self.layout, self._given, self._client = system, layout, budget, client
         count = int(np.prod(layout.shape))
-        self.labels, self.steps = np.full(count, RUNNING, np.int16), np.zeros(count, np.int32)
+        self.labels = np.full(count, RUNNING, np.int16)
+        self.steps: Any = np.zeros(count, np.int32)
         self.atlas: Atlas | None = None
 
     def fill(self) -> None:
@@ -169,11 +170,11 @@ class _Map:
                 np.clip(_WORK / (starts * cost * (40 if atlas.sorter.families else 1)), 1024, 2**22)
             )
 
-        atlas.sorter = replace(atlas.sorter, horizon=min(256, budget(count)))
+        atlas.sorter = atlas.sorter.until(min(256, budget(count)))
         scouts = np.random.default_rng(0).choice(count, min(count, max(8, 1024 // self.system.size)), replace=False)
         atlas.pilot(self.layout(scouts), min(budget(count), 2**14))
         if not atlas.sorter.families:  # An orbit that is trapped early costs nothing more, so the horizon can be long.
-            atlas.sorter = replace(atlas.sorter, horizon=min(16 * atlas.sorter.horizon, budget(count)))
+            atlas.sorter = atlas.sorter.until(min(16 * atlas.sorter.horizon, budget(count)))
         self._traps = atlas.sorter.traps
         atlas.explore(self.layout, range(count), self._sort, budget)
 

@@ -1,6 +1,6 @@
-"""Sorting starts by where they end up, once the attractors are known. This is the work that threads and clusters share."""
+"""Sorting starts by where they end up, once the attractors are known: the work that threads and clusters share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Event
 from typing import Any
@@ -42,6 +42,12 @@ class Sorter:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Sorter, (self.system, self.box, self.traps, self.horizon, self.families)
+
+    def until(self, horizon: int) -> "Sorter":
+        """The same with another horizon, keeping what has been built."""
+        other = replace(self, horizon=horizon)
+        vars(other).update(sieve=self.sieve, stepper=self.stepper)
+        return other
 
     @np.errstate(all="ignore")
     def __call__(self, starts: Floats, stop: Event | None = None) -> tuple[Any, Any]:

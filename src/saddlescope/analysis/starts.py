@@ -48,8 +48,10 @@ class Grid:
         )
 
     def __call__(self, rows: Any) -> Floats:
-        starts = np.tile(self.through, (len(rows), 1))
-        for axis, place in zip(self.axes, np.divmod(rows, self.resolution)[::-1], strict=False):
+        starts, line = np.empty((len(rows), len(self.through))), rows // self.resolution
+        if len(self.axes) < len(self.through):
+            starts[:] = self.through
+        for axis, place in zip(self.axes, (rows - line * self.resolution, line), strict=False):
             starts[:, axis] = self.ticks(axis)[place]
         return starts
 

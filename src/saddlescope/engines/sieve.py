@@ -67,18 +67,25 @@ class Sieve:
 def _file(cells: Any, places: Floats, reach: Floats) -> None:
     """Each cell lists the nearest few centres that reach it."""
     low, high = (np.floor(places + side * reach).astype(int).clip(1, _CELLS - 2) for side in (-1, 1))
-    widths = high - low + 1
-    counts = widths.prod(axis=1)
-    centre = np.repeat(np.arange(len(places)), counts)
-    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    cell = low[centre] + np.transpose(np.divmod(within, widths[centre, 1]))
-    distance = (((cell + 0.5 - places[centre]) / (reach[centre] + 0.5)) ** 2).sum(axis=1)
-    flat = cell[:, 0] * _CELLS + cell[:, 1]
-    order = np.argsort(flat + distance / (1 + distance))
-    rank = np.arange(len(order)) - np.searchsorted(flat[order], flat[order])
-    cells.reshape(_CELLS**2, -1)[flat[order][rank < _PER_CELL], rank[rank < _PER_CELL]] = centre[order][
-        rank < _PER_CELL
-    ]
+    widths, middles, scales = high - low + 1, places - 0.5, 1 / (reach + 0.5)
+
+    def runs(counts: Any) -> Any:
+        """0 to count − 1 for each count in turn."""
+        return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+    centre, flat, distance = np.arange(len(places)), np.zeros(len(places), int), np.zeros(len(places))
+    for axis in (0, 1):
+        counts = widths[:, axis][centre]
+        centre, flat, distance = centre.repeat(counts), flat.repeat(counts), distance.repeat(counts)
+        cell = low[:, axis][centre] + runs(counts)
+        flat = flat * _CELLS + cell
+        distance += ((cell - middles[:, axis][centre]) * scales[:, axis][centre]) ** 2
+    # Sorting one packed integer is several times faster than an indirect sort.
+    keys = np.sort(flat << 48 | (distance / (1 + distance) * 2**23).astype(int) << 24 | centre)
+    counts = np.bincount(flat, minlength=_CELLS**2)
+    kept = np.minimum(counts, _PER_CELL)
+    rank, cell = runs(kept), np.repeat(np.arange(_CELLS**2), kept)
+    cells.ravel()[cell * (_PER_CELL + 1) + rank] = keys[(np.cumsum(counts) - counts)[cell] + rank] & (2**24 - 1)
 
 
 @cache

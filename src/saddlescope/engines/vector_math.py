@@ -5,6 +5,7 @@ The C library takes one number at a time, which would undo the vectorisation of 
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 from .llvm import Body
 
@@ -63,10 +64,13 @@ class Lanes:
         return self
 
     def polynomial(self, coefficients: Sequence[float]) -> "Lanes":
-        total = self.like(coefficients[-1])
-        for coefficient in reversed(coefficients[:-1]):
-            total = total * self + coefficient
-        return total
+        """Even and odd terms are summed apart, which halves the wait for one result after another."""
+        square = self * self
+        even, odd = (
+            reduce(lambda total, c: total * square + c, part[-2::-1], self.like(part[-1]))
+            for part in (coefficients[::2], coefficients[1::2])
+        )
+        return odd * self + even
 
 
 def _power_of_two(shifted: Lanes) -> Lanes:
