@@ -40,7 +40,8 @@ class Auto:
 
         values = {f"f({i})": e for i, e in enumerate(field, 1)}
         slopes = {f"dfdu({i}, {j})": e.diff(v) for i, e in enumerate(field, 1) for j, v in enumerate(z, 1)}
-        slopes |= {f"dfdp({i}, 1)": e.diff(parameter) for i, e in enumerate(field, 1)}
+        # AUTO has room for these only when it asks for them.
+        slopes |= {f"if (ijac == 2) dfdp({i}, 1)": e.diff(parameter) for i, e in enumerate(field, 1)}
         start = assignments({str(name): x for name, x in zip(names.values(), [*point, span[0]], strict=True)})
         source = _SOURCE.format(field=assignments(values), derivatives=assignments(values | slopes), start=start)
         (folder / "model.f90").write_text(source)
@@ -58,7 +59,7 @@ class Auto:
     def __call__(self, intervals: int, degree: int, step: float) -> None:
         """Find the Hopf point, and follow its cycles."""
         stride = (self.span[1] - self.span[0]) / 10
-        self._run(IPS=1, IRS=0, ICP=[1], DS=stride, DSMAX=abs(stride), STOP=["HB1"])
+        self._run(IPS=1, IRS=0, ICP=[1], DS=stride / 10, DSMAX=abs(stride), STOP=["HB1"])
         (self.folder / "fort.8").replace(self.folder / "fort.3")
         self._run(IPS=2, IRS=2, ICP=[1, 11], DS=step, DSMAX=step, NTST=intervals, NCOL=degree)
 

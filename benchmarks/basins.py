@@ -179,7 +179,7 @@ def our_map(case: Case, resolution: int = RESOLUTION) -> Callable[[], Any]:
 
 
 def first_map(case: Case, resolution: int) -> tuple[float, float]:
-    """The seconds, with imports and compilation, and the process's peak megabytes."""
+    """The seconds, with compilation and every import but NumPy's, and the process's peak megabytes."""
     return timed(lambda: our_map(case, resolution)())[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 

@@ -2,7 +2,10 @@
 
 Every answer is checked by shooting with SciPy. AUTO gets the fastest of a range of meshes that is accurate enough,
 once for the 8 digits that periods are asked to have, and once to match ours (as far as the 11 that it prints).
-JaxCont gets the coarsest mesh that gives 8 digits, a first cycle for free, and `jax.jit` around the whole branch.
+JaxCont gets the fastest mesh found to give 8 digits, and a first cycle for free. It is timed with `jax.jit` around
+the whole branch, which is its best, and called plainly, as its examples do, which compiles at every call.
+
+Numbers on the command line pick cases.
 """
 
 import sys
@@ -18,6 +21,7 @@ from timing import VERSUS, best, fresh, table, timed, versus
 
 COUNT = 110
 MULTIPLIER_ERROR = 1e-5  # AUTO prints six digits of them.
+JAXCONT_MESH, JAXCONT_STEP = (2, 10), 0.39
 Branch = list[tuple[float, float, float]]
 """Each cycle's parameter, period and largest nontrivial multiplier."""
 
@@ -60,7 +64,9 @@ def _quartic(x: str, y: str, coupling: str) -> str:
 
 
 _GAN = "(log(1+exp(y)) + log(1+exp(-y)) + log(1+exp(-y*(x+1))) + log(1+exp(-y*(x-1))))/2 + alpha*(x^2 - y^2)/2"
-_RING = " + ".join(f"{_quartic(f'x{i}', f'y{i}', f'alpha + {80 * (i - 1)}')} + 5*x{i}*y{i % 5 + 1}" for i in range(1, 6))
+_RING = " + ".join(
+    f"{_quartic(f'x{i}', f'y{i}', f'alpha + {80 * (i - 1)}')} + 5*x{i}*y{i % 5 + 1}" for i in range(1, 6)
+)
 QUARTIC = Case("quartic-super", _quartic("x", "y", "alpha"), "x y", "EGM", 0.002, (200, 100), (0, 0))
 CASES = [
     QUARTIC,
@@ -146,11 +152,10 @@ def against_auto(case: Case, referee: Referee, bars: list[float]) -> list[tuple[
         return results
 
 
-def jaxcont(first: tuple[float, float, Any], mesh: tuple[int, int] = (6, 5)) -> tuple[float, float, Branch]:
-    """On quartic-super: the first call with its imports, the best later one, and the branch."""
-    value, period, shape = first
+def jaxcont(value: float, period: float, shape: Any) -> tuple[float, float, float, Branch]:
+    """On quartic-super: the first call with its imports, the best later one, a later plain one, and the branch."""
 
-    def prepare() -> Callable[[], Any]:
+    def prepare() -> Callable[..., Any]:
         import jax
 
         jax.config.update("jax_enable_x64", True)
@@ -166,28 +171,25 @@ def jaxcont(first: tuple[float, float, Any], mesh: tuple[int, int] = (6, 5)) -> 
             return QUARTIC.step / 2 * slopes - jnp.array([u, v])
 
         times = np.linspace(0, period, len(shape), endpoint=False)
-        problem = periodic_orbit_problem(motion, jnp.asarray(shape), times, period, value, Collocation(*mesh))
+        problem = periodic_orbit_problem(motion, jnp.asarray(shape), times, period, value, Collocation(*JAXCONT_MESH))
         ds = JAXCONT_STEP
         settings = jc.ContinuationPar(ds=ds, ds_max=ds, max_steps=COUNT + 5, newton_tol=1e-9)
 
-        @jax.jit
         def solve(guess: Any, start: Any) -> Any:
             seeded = jc.BifProblem(f=problem.f, u0=start, p0=problem.p0, args=problem.args, kind="periodic")
             branch = jc.continuation(seeded, p_span=(value, QUARTIC.span[1]), settings=settings).branch
             hopf = jc.hopf_point(motion, jnp.zeros(2), guess)[1]
             return hopf, branch.params, branch.states[:, -1], branch.eigenvalues, branch.valid
 
-        return lambda: jax.block_until_ready(solve(150.0, problem.u0))
+        jitted = jax.jit(solve)
+        return lambda jit=True: jax.block_until_ready((jitted if jit else solve)(150.0, problem.u0))
 
     cold, (job, answer) = timed(lambda: (job := prepare(), job()))
     hopf, values, periods, multipliers, valid = map(np.asarray, answer)
     np.testing.assert_allclose(hopf, 20400**0.5)
     # These cycles attract, so the smaller multiplier is the nontrivial one.
     branch = np.column_stack([values, periods, np.abs(multipliers).min(axis=1)])[valid]
-    return cold, best(job), [tuple(row) for row in branch.tolist()]
-
-
-JAXCONT_STEP = 0.41
+    return cold, best(job), best(partial(job, False), 0, 2), [tuple(row) for row in branch.tolist()]
 
 
 def our_first_call() -> float:
@@ -198,7 +200,7 @@ def main() -> None:
     rows = []
     for case in (CASES[int(number)] for number in sys.argv[1:] or range(len(CASES))):
         job = case.ours()
-        cycles, ours = job().cycles, best(job)
+        cycles, ours = job().cycles, best(job, least=1)
         assert len(cycles) >= COUNT and cycles[-1].value == case.span[1]
         referee, branch = Referee(case, cycles), [(c.value, c.period, abs(c.multipliers[0])) for c in cycles]
         assert referee.passes(branch, 1e-8)
@@ -206,9 +208,13 @@ def main() -> None:
         peers = [(*peer, ours, 2 if case is QUARTIC else None) for peer in against_auto(case, referee, bars)]
         if case is QUARTIC:
             seed = cycles[len(cycles) // 10]
-            cold, warm, found = fresh(jaxcont, (seed.value, seed.period, seed.shape))
+            cold, warm, plain, found = fresh(jaxcont, seed.value, seed.period, seed.shape)
             assert referee.passes(found, 1e-8)
-            peers += [("JaxCont, warm", warm, found, ours, 20), ("JaxCont, cold", cold, found, fresh(our_first_call), 20)]
+            peers += [
+                ("JaxCont, warm, in jax.jit", warm, found, ours, 20),
+                ("JaxCont, warm, called plainly", plain, found, ours, 20),
+                ("JaxCont, cold", cold, found, fresh(our_first_call), 20),
+            ]
         rows += [
             [case.name, name, *versus(own, theirs, target), referee.summary(branch), referee.summary(found)]
             for name, theirs, found, own, target in peers

@@ -13,7 +13,7 @@ import numpy as np
 from timing import VERSUS, fresh, table, timed, versus
 
 POINT, ALPHA, STEP = (0.7, -0.4), 0.25, 0.2
-CAP = 30
+CAP = 25
 
 
 def ours(order: int) -> tuple[float, Any]:
@@ -34,7 +34,13 @@ def theirs(order: int) -> tuple[float, Any]:
         if e.is_Atom:
             return float({x: POINT[0], y: POINT[1], alpha: ALPHA, s: STEP}.get(e, e))
         parts = [value(argument) for argument in e.args]
-        return sum(parts) if e.is_Add else math.prod(parts) if e.is_Mul else getattr(math, type(e).__name__.lower())(*parts)
+        return (
+            sum(parts)
+            if e.is_Add
+            else math.prod(parts)
+            if e.is_Mul
+            else getattr(math, type(e).__name__.lower())(*parts)
+        )
 
     def derive() -> list[float]:
         loss = sum(sp.log(1 + sp.exp(t)) for t in (y, -y, -y * (x + 1), -y * (x - 1))) / 2 + alpha * (x**2 - y**2) / 2
