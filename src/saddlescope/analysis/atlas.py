@@ -23,7 +23,10 @@ def distances(points: Floats, cloud: Floats) -> Floats:
     centre = cloud[0]
     a, b = points - centre, cloud - centre
     with np.errstate(all="ignore"):
-        nearest = (a @ (-2 * b.T) + (b * b).sum(axis=1)).argmin(axis=1)
+        across, squares = -2 * b.T, (b * b).sum(axis=1)
+        # Small blocks stay in the cache, and don't wake the BLAS's threads.
+        blocks = np.array_split(a, 1 + len(a) * len(b) // 2**15)
+        nearest = np.concatenate([(block @ across + squares).argmin(axis=1) for block in blocks])
         return np.linalg.norm(a - b[nearest], axis=1)
 
 
@@ -70,7 +73,7 @@ class Atlas:
             if not any(self.learn(z) for z in starts(tries)):
                 if final:
                     return
-                self.sorter = replace(self.sorter, horizon=min(4 * self.sorter.horizon, limit))
+                self.sorter = self.sorter.until(min(4 * self.sorter.horizon, limit))
 
     def pilot(self, starts: Floats, budget: int) -> Any:
         """Find the attractors that these starts reach, and return their labels."""
