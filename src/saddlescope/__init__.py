@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .analysis.analyze import analyze as analyze
     from .analysis.basins import basins as basins
     from .analysis.bifurcate import bifurcate as bifurcate
+    from .analysis.certify import certify as certify
     from .analysis.cycles import cycles as cycles
     from .analysis.ode import ode as ode
     from .analysis.phase import phase as phase

@@ -1,0 +1,1 @@
+"""Computer-assisted proofs. Floating point may propose anything here; only interval arithmetic decides."""
