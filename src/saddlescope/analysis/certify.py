@@ -1,6 +1,8 @@
 """`certify`: proofs of where the stationary points are, and of starts and steps from which a method converges."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from time import monotonic
 from typing import Any
 
@@ -9,7 +11,7 @@ import numpy as np
 from ..dynamics.systems import ode_of, primary
 from ..engines.base import Floats
 from ..engines.intervals import Interval, up
-from ..engines.terms import Unprovable
+from ..engines.terms import Unprovable, check_time, until
 from ..errors import InputError, positive
 from ..games.game import Game
 from ..methods.contract import Method
@@ -18,7 +20,7 @@ from .inputs import Box, Methods, box_for, methods_for, start_for
 from .proofs.field import ExactField
 from .proofs.models import Model
 from .proofs.points import Census, Gap, Zero
-from .proofs.regions import Attraction, Region
+from .proofs.regions import Attraction, Region, share
 from .proofs.steps import stable_steps
 from .result import Problem, Result, Setting, unlisted, verb
 from .stationary import find_points
@@ -107,15 +109,14 @@ def certify(
         raise InputError(f"This game is beyond the proofs: {error}.") from None
 
     models = {label: Model(field, method, int(order)) for label, method in chosen.items()}
-    cores, unproved = _cores(models, missing, zeros, game, corners, max(deadline, monotonic()) + _GRACE)
-    steps = _steps(models, [zero for zero in zeros if _interior(zero, game)], _share(deadline, 1 / 4))
-    own, odes = list[Region](), list[Region]()
-    # The ODEs go first, so that the methods inherit whatever time they leave.
-    weights = [3.0 if core.discrete or chosen[core.label].rule.continuous else 1.0 for core in cores]
-    queue = sorted(zip(weights, cores, strict=True), key=lambda job: job[0])
-    for i, (weight, core) in enumerate(queue):
-        region = core.region(_share(deadline, weight / sum(job[0] for job in queue[i:])))
-        (own if weight > 1 else odes).append(region)
+    work = _Work(game, corners, zeros, deadline)
+    discrete = {label: model for label, model in models.items() if not model.method.rule.continuous}
+    odes = {label: model for label, model in discrete.items() if not missing[label]}
+    # The most useful results come first, and each stage inherits the time that the one before has left.
+    cores = work.cores(models, ode=False)
+    steps = work.steps(discrete, 1 / 4)
+    regions = work.regions(cores, 2 / 3 if odes and cores else 1)
+    ode_regions = work.regions(work.cores(odes, ode=True), 1)
 
     points = [
         Point(z.point, float(up((z.enclosure - z.point).largest.max() + np.spacing(np.abs(z.point)).max())), _sides(z))
@@ -123,21 +124,12 @@ def certify(
     ]
     notes = [*filter(None, missing.values()), _READING]
     found = not gaps if guess is None else None
-    return Certificate(Problem.of(game), Setting.of(chosen), corners.T, int(order), seconds, found, points, gaps, own,
-                       odes, steps, unproved, notes, game, chosen)  # fmt: skip
-
-
-def _share(deadline: float, fraction: float) -> float:
-    now = monotonic()
-    return now + fraction * (deadline - now)
+    return Certificate(Problem.of(game), Setting.of(chosen), corners.T, int(order), seconds, found, points, gaps,
+                       regions, ode_regions, steps, work.unproved, notes, game, chosen)  # fmt: skip
 
 
 def _sides(zero: Zero) -> Floats:
     return np.column_stack([np.nextafter(zero.alone.low, np.inf), np.nextafter(zero.alone.high, -np.inf)])
-
-
-def _interior(zero: Zero, game: Game) -> bool:
-    return bool(Interval.around(zero.enclosure.middle, zero.enclosure.radius).inside(Interval(*game.limits)))
 
 
 def _points(field: ExactField, box: Floats, guess: Floats | None, seconds: float) -> tuple[list[Zero], list[Gap]]:
@@ -152,33 +144,40 @@ def _points(field: ExactField, box: Floats, guess: Floats | None, seconds: float
     return census.zeros, [] if census.zeros else [Gap(np.column_stack([z, z]), reason) for z in likely]
 
 
-def _cores(
-    models: dict[str, Model], no_ode: dict[str, str | None], zeros: list[Zero], game: Game, box: Floats, deadline: float
-) -> tuple[list[Attraction], list[Unproved]]:
-    cores, unproved = list[Attraction](), list[Unproved]()
-    jobs = [(label, True) for label, model in models.items() if not model.method.rule.continuous]
-    for label, discrete in jobs + [(label, False) for label in models if not no_ode[label]]:
-        for zero in zeros:
+class _Work:
+    """The proofs at each point, sharing out the time."""
+
+    def __init__(self, game: Game, box: Floats, zeros: list[Zero], deadline: float) -> None:
+        self._box, self._zeros, self._deadline = box, zeros, deadline
+        self._limits = Interval(*np.nextafter(game.limits, game.limits[::-1]))  # inwards, since they stand for decimals
+        self._last = max(deadline, monotonic()) + _GRACE
+        self.unproved: list[Unproved] = []
+
+    def cores(self, models: dict[str, Model], ode: bool) -> list[Attraction]:
+        found = []
+        for (label, model), zero in product(models.items(), self._zeros):
+            discrete = not (ode or model.method.rule.continuous)
             try:
-                if not _interior(zero, game):
+                if not zero.enclosure.inside(self._limits):
                     raise Unprovable("the point is on a bound, and the proofs cover only points within the bounds")
-                if monotonic() > deadline:
-                    raise Unprovable("the time ran out")
-                cores.append(Attraction(label, models[label], zero, discrete, box))
+                with until(self._last):
+                    check_time()
+                    found.append(Attraction(label, model, zero, discrete, self._box))
             except Unprovable as error:
-                unproved.append(Unproved(label, "map" if discrete else "ode", zero.point, str(error)))
-    return cores, unproved
+                self.unproved.append(Unproved(label, "map" if discrete else "ode", zero.point, str(error)))
+        return found
 
+    def steps(self, models: dict[str, Model], fraction: float) -> list[Steps]:
+        jobs = list(product(models.items(), [zero for zero in self._zeros if zero.enclosure.inside(self._limits)]))
+        found, deadline = list[Steps](), share(self._deadline, fraction)
+        for i, ((label, model), zero) in enumerate(jobs):
+            with suppress(Unprovable), until(min(deadline + _GRACE, self._last)):  # `cores` has given the reason
+                check_time()
+                # Most points attract at no step and take no time, so one that does may take more than its share.
+                if ends := stable_steps(model, zero.enclosure, share(deadline, min(1, 3 / (len(jobs) - i + 2)))):
+                    found.append(Steps(label, zero.point, *ends))
+        return found
 
-def _steps(models: dict[str, Model], zeros: list[Zero], deadline: float) -> list[Steps]:
-    jobs = [(label, zero) for label, model in models.items() if not model.method.rule.continuous for zero in zeros]
-    found = []
-    for i, (label, zero) in enumerate(jobs):
-        if monotonic() > deadline + _GRACE:
-            break
-        try:
-            ends = stable_steps(models[label], zero.enclosure, _share(deadline, 1 / min(len(jobs) - i, 3)))
-        except Unprovable:  # The same obstacle is reported for the region.
-            continue
-        found += [Steps(label, zero.point, *ends)] if ends else []
-    return found
+    def regions(self, cores: list[Attraction], fraction: float) -> list[Region]:
+        deadline = share(self._deadline, fraction)
+        return [core.region(share(deadline, 1 / (len(cores) - i))) for i, core in enumerate(cores)]

@@ -18,7 +18,7 @@ _EXP_REACH, _EXP_GRID = 700, 16
 def _increasing(f: Callable[[Any], Any], x: Interval) -> Interval:
     ends, places = np.unique(np.stack([x.low, x.high]), return_inverse=True)
     values = from_balls([f(flint.arb(end)) for end in ends.tolist()])[places]
-    return Interval(values.low[0], values.high[1]).only(values.defined.all(axis=0))
+    return Interval(values.low[0], values.high[1]).only(x.defined & values.defined.all(axis=0))
 
 
 def _by_balls(f: Callable[[Any], Any], x: Interval) -> Interval:
@@ -43,8 +43,8 @@ def _exp(x: Interval) -> Interval:
         series = 1 + rest / n * series
     # Each of Horner's steps divides the earlier error by 30, so rounding and the tail come to less than EPS.
     values = _exp_table()[k.astype(int) + _EXP_REACH * _EXP_GRID] * Interval.around(series, 2 * EPS)
-    high = np.where(x.high > _EXP_REACH, np.inf, values.high[1])
-    return Interval(np.maximum(values.low[0], 0.0), high).only(x.defined)
+    low = np.where(x.low < -_EXP_REACH, 0.0, np.maximum(values.low[0], 0.0))
+    return Interval(low, np.where(x.high > _EXP_REACH, np.inf, values.high[1])).only(x.defined)
 
 
 def _sigmoid(x: Interval) -> Interval:

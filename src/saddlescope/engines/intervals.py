@@ -48,8 +48,8 @@ class Interval:
         return cls(nearest) if nearest == value else cls.around(nearest, 0.0)
 
     @classmethod
-    def joined(cls, parts: Sequence[Interval]) -> Interval:
-        return cls(np.concatenate([p.low for p in parts]), np.concatenate([p.high for p in parts]))
+    def joined(cls, parts: Sequence[Interval], axis: int = 0) -> Interval:
+        return cls(np.concatenate([p.low for p in parts], axis), np.concatenate([p.high for p in parts], axis))
 
     def __len__(self) -> int:
         return len(self.low)

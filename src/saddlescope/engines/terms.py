@@ -6,9 +6,12 @@ CasADi's graphs won't do, since they fold constants in floating point and cancel
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from fractions import Fraction
 from itertools import count
+from time import monotonic
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -19,11 +22,27 @@ from ..errors import InputError
 MAX_TERMS = 40_000
 _MAX_POWER = 1024
 _serial = count()
+_deadline = ContextVar("deadline", default=math.inf)
 _known: WeakValueDictionary[Any, Term] = WeakValueDictionary()
 
 
 class Unprovable(InputError):
     """Why a proof can't be attempted, as a clause."""
+
+
+@contextmanager
+def until(deadline: float) -> Iterator[None]:
+    """Give up on any graph that is still being built at this time: a high-order ODE can take minutes."""
+    token = _deadline.set(deadline)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def check_time() -> None:
+    if monotonic() > _deadline.get():
+        raise Unprovable("the time ran out")
 
 
 def _binary(f: Callable[[Term, Term], Term]) -> Callable[[Term, Any], Term]:
@@ -84,6 +103,7 @@ def lift(value: Any) -> Term:
 
 
 ZERO, ONE = lift(0), lift(1)
+_AT_ZERO = {"exp": 1, "cos": 1, "sigmoid": 0.5, **dict.fromkeys(("sqrt", "sin", "atan", "asin", "asinh", "erf"), 0)}
 
 
 def make(op: str, *args: Term, value: Any = None) -> Term:
@@ -103,6 +123,10 @@ def make(op: str, *args: Term, value: Any = None) -> Term:
             return lift(1 / a.value)
         case "power" if numbers and value * max(map(int.bit_length, a.value.as_integer_ratio())) < 10_000:
             return lift(a.value**value)
+        case "max" if numbers:
+            return lift(max(a.value, b.value))
+        case _ if a is ZERO and op in _AT_ZERO:
+            return lift(_AT_ZERO[op])
         case "add" if b is ZERO:
             return a
         case "add" if b.op == "neg" and b.args[0] is a:
@@ -181,6 +205,7 @@ _SLOPES: dict[str, Callable[[Term, Term], Term]] = {
 
 def ordered(roots: Iterable[Term]) -> list[Term]:
     """Every term once, arguments first."""
+    check_time()
     seen = set(roots)
     stack = list(seen)
     while stack:

@@ -10,11 +10,11 @@ import numpy as np
 
 from ...engines.base import Array
 from ...engines.enclosures import Enclosure
-from ...engines.intervals import Interval
+from ...engines.intervals import Interval, down, up
 from ...engines.rational import RATIONAL, slopes, symbols, vector
-from ...engines.terms import FUNCTIONS, ONE, PI, ZERO, Term, Unprovable, lift, make
+from ...engines.terms import FUNCTIONS, ONE, PI, Term, Unprovable, lift, make
 from ...games.exact import exactly
-from ...games.expression import Expr, fold, nodes
+from ...games.expression import Expr, fold, nodes, number
 from ...games.game import Game
 from ...games.lowering import hazards
 
@@ -80,21 +80,22 @@ class ExactField:
 
         return fold(trees, visit)
 
-    def __call__(self, z: Array) -> Array:
-        """F at the symbols z, defined only where every part of the formula as written is."""
+    def _unguarded(self, z: Array) -> Array:
+        """F at the symbols z, wherever the formula is defined."""
         source, n = self._source, self.game.n_min
         # The stable rewrites compare numbers as floats, which is exact only if a float tells them apart.
         short = all(exactly(float(t.value)) == lift(t.value).value for t in self._nodes if t.op == "number")
-        field = vector(self._lowered(source.trees if short else source.written, z))
-        if source.structure != "field":
-            first, second = slopes(field, z)[[0, -1]]
-            field = np.r_[first[:n], -second[n:] if source.structure == "objective" else second[n:]]
-        risks = [
-            Expr("div", Expr("number", value=1), h.gauge) if h.kind == "pole" else h.node
-            for h in self._hazards
-            if h.kind in ("pole", "edge", "power")
-        ]
-        for risk in self._lowered(risks, z):
+        values = vector(self._lowered(source.trees if short else source.written, z))
+        if source.structure == "field":
+            return values
+        first, second = slopes(values, z)[[0, -1]]
+        return np.r_[first[:n], -second[n:] if source.structure == "objective" else second[n:]]
+
+    def __call__(self, z: Array) -> Array:
+        """F at the symbols z, defined only where every part of the formula as written is."""
+        poles = [Expr("div", number(1), h.gauge) for h in self._hazards if h.kind == "pole"]
+        field = self._unguarded(z)
+        for risk in self._lowered(poles + [h.node for h in self._hazards if h.kind in ("edge", "power")], z):
             field = vector([make("given", term, risk) for term in field])
         return field
 
@@ -118,11 +119,14 @@ class ExactField:
         return Smooth(self._z, -clipped(-self(self._z), self.game.limits, self._z))
 
     @cached_property
-    def _gauges(self) -> Enclosure:
+    def _signs(self) -> Enclosure:
+        """What can't be negative at a stationary point. One of these may be defined where another is not."""
         branches = any(node.op == "where" for node in self._nodes)  # A branch that isn't taken may be undefined.
-        edges = [h.gauge for h in self._hazards if h.kind == "edge" and not branches]
-        return Enclosure(self._z, vector([ZERO, *self._lowered(edges, self._z)]))
+        edges = self._lowered([h.gauge for h in self._hazards if h.kind == "edge" and not branches], self._z)
+        residual = clipped(-self._unguarded(self._z), self.game.limits, self._z)
+        return Enclosure(self._z, vector([*edges, *residual, *-residual]))
 
-    def outside(self, boxes: Interval) -> Any:
-        """Whether each box certainly lies outside the formula's domain."""
-        return (self._gauges(boxes).high < 0).any(axis=1)
+    def barren(self, boxes: Interval) -> Any:
+        """Whether each box is beyond the bounds or the formula's domain, or keeps a component of F away from 0."""
+        low, high = self.game.limits
+        return (self._signs(boxes).high < 0).any(axis=1) | boxes.misses(Interval(down(low), up(high)))

@@ -35,6 +35,10 @@ class Frame:
     def inner(self, w: Interval) -> Interval:
         return (w - self.centre) @ self.inverse.T
 
+    def covering(self, reach: Floats) -> float:
+        """About the radius of a ball that holds all offsets up to `reach` in the first variables."""
+        return float(length(np.abs(self.inverse.middle[:, : len(reach)]) @ reach))
+
     def motion(self, f: Smooth, boxes: Interval) -> tuple[Interval, Interval]:
         """An increment or a velocity, and its Jacobian, in these coordinates."""
         values, slopes = f(self.outer(boxes))
@@ -115,7 +119,7 @@ def contracting(f: Smooth, rest: Interval, centre: Floats, discrete: bool, reach
     except np.linalg.LinAlgError:
         raise Unprovable("its linearisation here is too ill-conditioned") from None
     error = length(frame.inner(rest).largest)
-    radii = 1.01 * length((np.abs(frame.inverse.middle[:, : len(reach)]) @ reach)) * 2.0 ** -np.arange(0, 64, 0.5)
+    radii = 1.01 * frame.covering(reach) * 2.0 ** -np.arange(0, 64, 0.5)
     radii = radii[radii > 4 * error]
     boxes = Interval.around(frame.centre, up(np.outer(radii, length(frame.axes))))
     margins = margin(frame.inverse @ f(boxes)[1] @ frame.axes, discrete)

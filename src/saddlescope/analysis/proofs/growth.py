@@ -90,7 +90,6 @@ class Dynamics:
     increment: Smooth
     remainder: Callable[[Interval], Interval] | None = None
     """What the increment leaves out, where it stands for a flow."""
-    velocity: Smooth | None = None
     start: tuple[Frame, Smooth] | None = None
     """For starts that are not whole states: their own frame, and the state that each begins in."""
 
@@ -101,16 +100,6 @@ class Dynamics:
             shape = self.frame.inverse @ first(own.outer(boxes))[1] @ own.axes @ shape
             centre = self.frame.inner(first.value(own.outer(centre)))
         return Images.of(boxes, centre, shape)
-
-    def inward(self, boxes: Interval) -> Any:
-        """Whether a flow points inwards on the whole of each box, which needs no time steps."""
-        if self.velocity is None:
-            return np.zeros(len(boxes), bool)
-        shape, (values, slopes) = _diagonal(boxes.radius), self.frame.motion(self.velocity, boxes)
-        here, change = self.frame.value(self.velocity, boxes.middle)[..., None], slopes @ shape
-        motion = Interval(np.concatenate([here.low, change.low], -1), np.concatenate([here.high, change.high], -1))
-        place = np.concatenate([boxes.middle[..., None], shape], axis=-1)
-        return (_quadratic(place.mT @ motion) < 0) | ((boxes * values).sum().high < 0)
 
     def advance(self, images: Images) -> Images:
         """One step, by the mean value theorem."""
@@ -129,8 +118,8 @@ class Dynamics:
         return replace(new, error=up(new.error + carried), age=images.age + 1, swing=swing, first=images.first)
 
 
-def grow(dynamics: Dynamics, proved: float, ceiling: float, deadline: float) -> tuple[float, bool]:
-    """The radius of a ball of starts that all reach the `proved` ball of states, and whether time cut it short."""
+def grow(dynamics: Dynamics, proved: float, ceiling: float, deadline: float) -> float:
+    """The radius of a ball of starts that all reach the `proved` ball of states."""
     whole = dynamics.start is None
     size, batch = len((dynamics.start[0] if dynamics.start else dynamics.frame).centre), dynamics.increment.batch
     waiting = Interval(np.full((1, size), -ceiling), np.full((1, size), ceiling))
@@ -141,30 +130,51 @@ def grow(dynamics: Dynamics, proved: float, ceiling: float, deadline: float) -> 
         radius = float(min(ceiling, near.min(initial=np.inf), moving.min(initial=np.inf)))
         proved = max(proved, float(down(radius))) if whole else proved
         radius = proved if whole else max(float(down(radius)), 0.0)
-        if radius >= ceiling * (1 - 1e-12) or (radius > 0 and monotonic() > deadline) or len(near) > _MAX_WAITING:
-            return radius, radius < ceiling * (1 - 1e-12)
+        if radius >= ceiling * (1 - 1e-12) or monotonic() > deadline or len(near) > _MAX_WAITING:
+            return radius
         active = active[moving < ceiling]
-        chosen = np.flatnonzero(near <= min(_WINDOW * radius, ceiling))
-        chosen = chosen[np.argsort(near[chosen])[: max(batch - len(active.age), batch // 8)]]
-        others = np.setdiff1d(np.flatnonzero(near < ceiling), chosen, assume_unique=True)
+        # A small batch costs as much as a larger one, so spare room goes to farther boxes and finer cuts.
+        spare = batch // 8 - len(active.age)
+        due = min(np.count_nonzero(near <= _WINDOW * radius), max(batch - len(active.age), batch // 8))
+        queue = np.argsort(near, kind="stable")[: np.count_nonzero(near < ceiling)]
+        chosen, others = np.split(queue, [max(due, spare)])
         fresh, waiting, near = waiting[chosen], waiting[others], near[others]
-        if whole and len(fresh):
-            fresh = fresh[~((length(fresh.largest) < proved) | dynamics.inward(fresh))]
+        fresh = fresh[~(length(fresh.largest) < proved)] if whole else fresh
         active = active + dynamics.begin(fresh)
         active = dynamics.advance(active[~(active.farthest < proved)])
         active = active[~((active.farthest < proved) | (whole and active.nearer()))]
-        failed, ceiling = _triage(active, proved, ceiling)
+        failed, ceiling = _triage(active, proved, ceiling, 1 / 32 if len(active.age) < batch // 4 else 1 / 2)
         pieces = active.boxes[failed].halves()
         pieces = pieces.halves() if len(pieces) < batch // 4 else pieces
         waiting, near, active = Interval.joined([waiting, pieces]), np.r_[near, distance(pieces)], active[~failed]
 
 
-def _triage(images: Images, proved: float, ceiling: float) -> tuple[Any, float]:
+def _triage(images: Images, proved: float, ceiling: float, coarsest: float) -> tuple[Any, float]:
     """Which boxes to cut, and how far it is still worth going. Neither bears on what is proved."""
     boxes, now = images.boxes, length(images.centre)
     size, away = boxes.radius.max(axis=1), length(boxes.middle)
-    blurred = ~(images.error < np.minimum(images.swing, np.maximum(now, proved) / 4)) | (size > away / 2)
+    blurred = ~(images.error < np.minimum(images.swing, np.maximum(now, proved) / 4)) | (size > coarsest * away)
     failed = blurred | (images.age >= _MAX_AGE)
     escapes = (images.age >= _MAX_AGE) | ((now > 2 * images.first) & (images.age > 8) & (size < away / 64))
     hopeless = failed & ((escapes & (size < away / 16)) | (size < _FINEST * away) | (size < 1e-30 * ceiling))
     return failed, float(min(ceiling, _CLOSE_ENOUGH * away[hopeless].min(initial=np.inf)))
+
+
+def grow_invariant(frame: Frame, velocity: Smooth, proved: float, ceiling: float, deadline: float) -> float:
+    """The radius of a ball in which a flow points inwards wherever it is outside the `proved` one."""
+    size = len(frame.centre)
+    boxes = Interval(np.full((1, size), -ceiling), np.full((1, size), ceiling))
+    while 0 < len(boxes) < _MAX_WAITING and monotonic() < deadline:
+        batch, boxes = boxes[: velocity.batch], boxes[velocity.batch :]
+        (values, slopes), here = frame.motion(velocity, batch), frame.value(velocity, batch.middle)
+        shape = _diagonal(batch.radius)
+        motion = Interval.joined([here[:, None], (slopes @ shape).T], axis=1).T
+        inward = _quadratic(np.concatenate([batch.middle[:, None], shape], axis=1) @ motion) < 0
+        done, away = inward | ((batch * values).sum().high < 0) | (length(batch.largest) < proved), length(batch.middle)
+        outward = ~((here * batch.middle).sum().high < 0) & (away > proved)
+        hopeless = ~done & (outward | (batch.radius.max(axis=1) < _FINEST * away))
+        ceiling = float(min(ceiling, _CLOSE_ENOUGH * away[hopeless].min(initial=np.inf)))
+        boxes = Interval.joined([boxes, batch[~done].halves().halves()])
+        near = distance(boxes)
+        boxes = boxes[np.argsort(near)[: np.count_nonzero(near < ceiling)]]
+    return max(proved, float(down(min(ceiling, distance(boxes).min(initial=np.inf)))))

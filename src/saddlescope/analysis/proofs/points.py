@@ -55,12 +55,12 @@ class Census:
         return sorted(found, key=lambda zero: (round(float(np.linalg.norm(zero.point)), 9), *zero.point))
 
     def _krawczyk(self, boxes: Interval) -> tuple[Interval, Any]:
-        """Boxes that hold every zero of the given ones; and whether the values alone rule a zero out."""
+        """Boxes that hold every zero of the given ones; and whether a mean-value form rules a zero out."""
         centres = boxes.middle
-        (values, slopes), central, offsets = self._f(boxes), self._f.value(Interval(centres)), boxes - centres
+        slopes, central, offsets = self._f(boxes)[1], self._f.value(Interval(centres)), boxes - centres
         inverses = Interval(_inverses(slopes.middle))
         images = centres - inverses.times(central) + (np.eye(len(self._width)) - inverses @ slopes).times(offsets)
-        return images, values.misses(Interval(0.0)) | (central + slopes.times(offsets)).misses(Interval(0.0))
+        return images, (central + slopes.times(offsets)).misses(Interval(0.0))
 
     def _known(self, boxes: Interval) -> Any:
         known = np.zeros(len(boxes), bool)
@@ -73,7 +73,7 @@ class Census:
         for _ in range(6 if len(guesses) else 0):
             values, slopes = self._f(Interval(guesses))
             guesses = guesses - (_inverses(slopes.middle) @ values.middle[..., None])[..., 0]
-        radii = np.outer(2.0 ** -np.arange(80), self._width)
+        radii = np.outer(2.0 ** -np.r_[:10, 10:82:4], self._width)
         for guess in guesses[np.isfinite(guesses).all(axis=1)]:
             if len(self.zeros) >= MAX_POINTS or (self.zeros and monotonic() > deadline):
                 return
@@ -95,7 +95,7 @@ class Census:
         while 0 < len(boxes) < _MAX_OPEN:
             batch, boxes = boxes[: self._f.batch], boxes[self._f.batch :]
             images, empty = self._krawczyk(batch)
-            keep = ~(empty | images.misses(batch) | self._field.outside(batch) | self._known(batch))
+            keep = ~(empty | images.misses(batch) | self._field.barren(batch) | self._known(batch))
             batch, images = batch[keep], images[keep]
             self.isolate(images.middle[(images.radius < batch.radius / 2).all(axis=1)][:64], deadline)
             finest = (batch.radius < np.maximum(_FINEST * self._width, 1e-14 * batch.largest)).all(axis=1)
@@ -104,7 +104,7 @@ class Census:
             if monotonic() > deadline:
                 break
         left = Interval.joined([boxes, *stuck])
-        return [self._gap(hull, monotonic() > deadline) for hull in self._hulls(left[~self._known(left)])]
+        return [self._gap(hull, len(boxes) > 0) for hull in self._hulls(left[~self._known(left)])]
 
     def _hulls(self, boxes: Interval) -> list[Interval]:
         """A few boxes that cover them all."""
@@ -118,11 +118,11 @@ class Census:
             boxes = boxes[~group]
         return hulls
 
-    def _gap(self, hull: Interval, late: bool) -> Gap:
-        if late and (hull.radius > 1e-3 * self._width).any():
-            reason = "the time ran out, as it does on a continuum of points"
-        elif not self._f(hull[None])[1].defined.all():
+    def _gap(self, hull: Interval, unfinished: bool) -> Gap:
+        if not self._f(hull[None])[1].defined.all():
             reason = "the game may not be smooth or finite here"
+        elif unfinished and (hull.radius > 1e-3 * self._width).any():
+            reason = "the search stopped early; more time helps, unless there is a continuum of points"
         else:
             reason = "F is too near 0 to tell, as at a degenerate point or a continuum"
         return Gap(np.column_stack([hull.low, hull.high]), reason)

@@ -1,19 +1,28 @@
 """The proof for one method, or its ODE, at one stationary point: first a contracting core, then a region around it."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
 
 import numpy as np
 
 from ...engines.base import Floats
-from ...engines.intervals import Interval, down, length, lowest
-from ...engines.terms import Unprovable
+from ...engines.intervals import Interval, down, lowest
+from ...engines.terms import Unprovable, check_time, until
 from .frames import Frame, contracting
-from .growth import Dynamics, grow
+from .growth import Dynamics, grow, grow_invariant
 from .models import Model
 from .points import Zero
 
-_TURN = 0.1  # radians, roughly, in one time step of a flow
+_TURNS = 0.05, 0.0125  # radians, roughly, in one time step of a flow; the finer is for where the first gets stuck
+_NEARLY = 0.999
+
+
+def share(deadline: float, fraction: float) -> float:
+    """The time at which this fraction of what is left will have passed."""
+    now = monotonic()
+    return now + fraction * (deadline - now)
 
 
 @dataclass(frozen=True)
@@ -27,8 +36,8 @@ class Region:
     level: float
     radius: float
     """Of a ball about the point that the region holds."""
-    core_level: float
-    """Within this level the rate holds from the start."""
+    core_radius: float
+    """Of a ball from which the rate holds at once."""
     rate: float
     """After k steps from the core, the distance is at most C·rateᵏ of the first; for an ODE, C·exp(−rate·t)."""
     limit: str
@@ -46,7 +55,7 @@ class Attraction:
     """Building one proves the core, or raises Unprovable."""
 
     def __init__(self, label: str, model: Model, zero: Zero, discrete: bool, box: Floats) -> None:
-        self.label, self.discrete, self._model, self._point = label, discrete, model, zero.point
+        self._label, self._discrete, self._model, self._point = label, discrete, model, zero.point
         self._reach = np.abs(box - zero.point).max(axis=0)
         rest = model.rest(zero.enclosure[None])[0][: None if discrete else len(zero.point)]
         centre = np.r_[zero.point, rest.middle[len(zero.point) :]]
@@ -68,36 +77,34 @@ class Attraction:
         images = Dynamics(states, self._model.increment, start=(frame, start)).begin(cubes)
         return frame, float(radii[images.farthest < self._core.radius].max(initial=0.0))
 
-    def _ceiling(self, frame: Frame) -> float:
-        """A radius that covers the box."""
-        return float(length(np.abs(frame.inverse.middle[:, : len(self._reach)]) @ self._reach))
-
-    def _grown(self, deadline: float) -> tuple[float, bool]:
-        model, core, ceiling = self._model, self._core, self._ceiling(self._frame)
-        if not self.discrete:
-            increment, remainder = model.taylor(_TURN / core.speed)
-            return grow(Dynamics(core.frame, increment, remainder, model.velocity), core.radius, ceiling, deadline)
-        if self._frame is core.frame:
-            return grow(Dynamics(core.frame, model.increment), core.radius, ceiling, deadline)
-        halfway = (monotonic() + deadline) / 2
-        states, _ = grow(Dynamics(core.frame, model.increment), core.radius, 2 * ceiling, halfway)
-        return grow(Dynamics(core.frame, model.increment, start=(self._frame, model.start)), states, ceiling, deadline)
+    def _grown(self, ceiling: float, deadline: float) -> Iterator[float]:
+        """Ever larger radii, so that the last one stands if a later stage is too long to write out."""
+        model, frame, radius = self._model, self._core.frame, self._core.radius
+        if not self._discrete:
+            yield (radius := grow_invariant(frame, model.velocity, radius, ceiling, share(deadline, 1 / 2)))
+            for turn in _TURNS:
+                if radius < _NEARLY * ceiling:
+                    dynamics = Dynamics(frame, *model.taylor(turn / self._core.speed))
+                    yield (radius := grow(dynamics, radius, ceiling, deadline))
+        elif self._frame is frame:
+            yield grow(Dynamics(frame, model.increment), radius, ceiling, deadline)
+        else:
+            states = grow(Dynamics(frame, model.increment), radius, 2 * ceiling, share(deadline, 1 / 2))
+            yield grow(Dynamics(frame, model.increment, start=(self._frame, model.start)), states, ceiling, deadline)
 
     def region(self, deadline: float) -> Region:
-        radius, late = self._inner, True
-        if radius < self._ceiling(self._frame) and monotonic() < deadline:
-            try:
-                radius, late = self._grown(deadline)
-            except Unprovable:  # The flow's Taylor series is too long to write out.
-                late = False
-        radius = max(radius, self._inner)
-        limit = "box" if radius > 0.999 * self._ceiling(self._frame) else "time" if late else "obstacle"
+        radius, ceiling = self._inner, self._frame.covering(self._reach) / _NEARLY**2
+        with suppress(Unprovable), until(deadline):
+            check_time()
+            for grown in self._grown(ceiling, deadline) if radius < ceiling else ():
+                radius = max(radius, grown)
+        limit = "box" if radius >= _NEARLY * ceiling else "time" if monotonic() > deadline else "obstacle"
         matrix, level = self._frame.ellipsoid(radius)
-        core_level, model = self._frame.ellipsoid(self._inner)[1], "map" if self.discrete else "ode"
-        ball = inscribed(matrix, level)
-        return Region(self.label, model, self._point, matrix, level, ball, core_level, self._core.rate, limit)
+        ball, core = _inscribed(matrix, level), _inscribed(*self._frame.ellipsoid(self._inner))
+        model = "map" if self._discrete else "ode"
+        return Region(self._label, model, self._point, matrix, level, ball, core, self._core.rate, limit)
 
 
-def inscribed(matrix: Floats, level: float) -> float:
+def _inscribed(matrix: Floats, level: float) -> float:
     largest = Interval(-lowest(-Interval.around(matrix, 0.0)))
     return max(float(down((largest.reciprocal() * level).sqrt().low)), 0.0) if level > 1e-140 else 0.0

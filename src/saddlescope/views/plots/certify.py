@@ -31,12 +31,14 @@ def _draw(axes: Axes, result: Certificate, label: str) -> None:
         low, high = np.vstack(outlines).min(axis=0), np.vstack(outlines).max(axis=0)
         pad = 0.35 * (high - low).max()
         near = np.column_stack([low - pad, high + pad])
-        box = np.clip(near, box[:, :1], box[:, 1:]) if ((box[:, 0] < through) & (through < box[:, 1])).all() else near
+        cropped = np.clip(near, box[:, :1], box[:, 1:])
+        box = cropped if (cropped[:, 0] < cropped[:, 1]).all() else near
     draw_basins(axes, result.basins(label, box, through), label)
     for region, outline in zip(shown, outlines, strict=True):
         style, name = ("-", "proved") if any(region is r for r in own) else ("--", "proved for the ODE")
         if i == j:
-            axes.vlines([outline.min(), outline.max()], *box[i], colors="black", linestyles=style, label=name)
+            for end in outline.min(), outline.max():
+                axes.plot([end, end], box[i], style, color="black", label=name)
         else:
             axes.plot(outline[:, i], outline[:, j], style, color="black", lw=1.6 if style == "-" else 1.0, label=name)
     for gap in result.not_excluded:

@@ -72,7 +72,7 @@ def _details(region: Region) -> list[str]:
         rows = ", ".join(point(row, 4) for row in region.matrix)
         matrix = f"P ≈ ({rows}); --json has every digit" if size <= 4 else "P is in --json"
         lines.append(f"The whole region is (z − point)ᵀ P (z − point) ≤ {at_most(region.level)}, where {matrix}.")
-    core = at_most(region.radius * (region.core_level / region.level) ** 0.5 * (1 - 1e-12), 3)
+    core = at_most(region.core_radius, 3)
     return [*lines, f"From within {core}, {_rate(region)}.", f"The region may be larger. {_LIMITS[region.limit]}"]
 
 
