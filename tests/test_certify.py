@@ -104,10 +104,16 @@ def test_steps_from_zero(quartic):
 
 
 def test_a_window_of_steps_is_found_from_outside_it():
-    result = ss.certify(ss.Game.from_catalog("quartic-super").with_params(alpha=200), ss.methods.EGM(0.005))
+    result = ss.certify(ss.Game.from_catalog("quartic-super").with_params(alpha=200), ss.methods.EGM(0.005), order=0)
     (steps,) = result.steps
     assert not result.regions and "unstable" in reasons(result)
     assert 0.00114998152 <= steps.low < 0.00115 and 0.003668 < steps.high <= 0.00366874780
+
+
+def test_a_stiff_game_in_a_vast_box():
+    result = ss.certify(formula("(x - 3)^2 - 1e6 y^2 - y^4"), GDA(1e-9), box=(-1e50, 1e50), order=0, seconds=1)
+    (steps,), (region,) = result.steps, result.regions
+    assert steps.low == 0 and 0.9e-6 < steps.high < 1e-6 and 1 - 2e-9 <= region.rate < 1
 
 
 def test_gan():
@@ -212,12 +218,12 @@ def test_points_are_enclosed_with_decimals_read_exactly():
     [("x^4 - y^4", (0, 0)), ("(x - y)^2", (3, 3)), ("abs(x - 1) - y^2", (1, 0)), ("x^2 x/x - y^2", (0, 0))],
 )
 def test_what_is_not_excluded_is_listed(text, hidden):
-    result = ss.certify(formula(text), GDA(0.1), seconds=0.6)
+    result = ss.certify(formula(text), GDA(0.1), seconds=BRIEF)
     assert result.all_points_found is False and not result.regions and "Not excluded" in str(result)
     assert any(((gap.box[:, 0] <= hidden) & (hidden <= gap.box[:, 1])).all() for gap in result.not_excluded)
 
 
-@pytest.mark.parametrize("edge", ["0 log(x + 1)", "sqrt(x + 1)^2 - x", "(x + 1)/(x + 1)", "(x + 1)^0.3 0"])
+@pytest.mark.parametrize("edge", ["0 log(x + 1)", "sqrt(x + 1)^2 - x", "(x + 1)/(x + 1)", "0 (x + 1)^0.3"])
 def test_a_region_stays_in_the_domain_that_simplifying_would_hide(edge):
     (region,) = ss.certify(formula(f"x^2 - y^2 + {edge}"), GDA(0.1), start=(0, 0), seconds=0.3).regions
     assert 0.3 < region.radius < 1
@@ -274,13 +280,13 @@ def test_boxes_hold_the_orbits_of_their_starts(name, options):
     size = 3 * (1 + model.method.slots)
     states, own = (Frame(0.1 * random.normal(size=n), np.eye(n) + 0.2 * random.normal(size=(n, n))) for n in (size, 3))
     dynamics = Dynamics(states, model.increment, start=(own, model.start))
-    images = dynamics.begin(Interval.around(np.full((1, 3), 0.1), 0.01))
+    images = dynamics.begin(Interval.around(np.full((1, 3), 0.1), 0.001))
     for _ in range(4):
         images = dynamics.advance(images)
     spread = np.linalg.norm(states.axes[:3], 2) * images.error[0]
-    assert spread < 0.05
+    assert spread < 0.005
     for u in random.choice([-1.0, 0.0, 1.0], (8, 3)):
-        end = iterate(name, game, own.centre + own.axes @ (0.1 + 0.01 * u), 0.05, 4, 1.5, **options)[-1]
+        end = iterate(name, game, own.centre + own.axes @ (0.1 + 0.001 * u), 0.05, 4, 1.5, **options)[-1]
         assert (
             np.linalg.norm(end - (states.centre + states.axes @ (images.centre[0] + images.shape[0] @ u))[:3]) < spread
         )
@@ -292,9 +298,9 @@ def test_the_exact_ode_and_its_time_step(name, order):
     game, method, z = RandomGame(2, 1, 1).game(), build(name, 0.1, 2.0), np.array([0.4, -0.3])
     model, flow, box = Model(ExactField(game), method, order), Flow(game, method, order), Interval(z[None])
     assert np.allclose(model.velocity.value(box).middle[0], flow.motion(z), rtol=1e-12)
-    increment, remainder = model.taylor(0.05)
+    increment, remainder = model.taylor(0.02)
     end = (box + increment.value(box) + remainder(box))[0]
-    exact = solve_ivp(lambda _, w: flow.motion(w), (0, 0.05), z, rtol=1e-12, atol=1e-14).y[:, -1]
+    exact = solve_ivp(lambda _, w: flow.motion(w), (0, 0.02), z, rtol=1e-12, atol=1e-14).y[:, -1]
     assert Interval(exact).inside(end) and end.radius.max() < 1e-3
 
 

@@ -26,7 +26,7 @@ from .result import Problem, Result, Setting, unlisted, verb
 from .stationary import find_points
 
 SECONDS = 6.0
-_GRACE = 2.0  # The first, small region is worth this many seconds beyond any budget.
+_GRACE = 2.0  # The points and a first, small region are worth this many seconds beyond any budget.
 _READING = (
     "The proofs are about the method in exact arithmetic, with every decimal of the formula, the parameters and the "
     "step read exactly. Rounding in the proofs is accounted for; rounding in your own runs is not."
@@ -104,7 +104,7 @@ def certify(
     missing = {label: ode_of(game, method, order)[1] for label, method in chosen.items()}
     try:
         field = ExactField(game)
-        zeros, gaps = _points(field, corners, guess, seconds / 3)
+        zeros, gaps = _points(field, corners, guess, max(seconds / 3, _GRACE / 4))
     except Unprovable as error:
         raise InputError(f"This game is beyond the proofs: {error}.") from None
 

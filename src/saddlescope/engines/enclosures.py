@@ -38,7 +38,7 @@ def _exp(x: Interval) -> Interval:
     """exp(k/16) from Arb, times a series in the rest. Most games need exp, and a call to Arb for each is slow."""
     ends = np.clip(np.nan_to_num(np.stack([x.low, x.high])), -_EXP_REACH, _EXP_REACH)
     k = np.rint(ends * _EXP_GRID)
-    rest, series = ends - k / _EXP_GRID, 1.0  # exact, and at most 1/32
+    rest, series = ends - k / _EXP_GRID, np.ones_like(ends)  # The rest is exact, and at most 1/32.
     for n in range(9, 0, -1):
         series = 1 + rest / n * series
     # Each of Horner's steps divides the earlier error by 30, so rounding and the tail come to less than EPS.

@@ -210,6 +210,12 @@ def lowest(matrices: Interval) -> Floats:
     return np.where(stands & np.isfinite(bound), bound, -np.inf)
 
 
+def definite(matrices: Interval) -> Any:
+    """Whether every symmetric member is positive definite. Scaling keeps a fast mode's error from hiding a slow one."""
+    scale = np.abs(np.diagonal(matrices.middle, axis1=-2, axis2=-1)) ** -0.5
+    return lowest(matrices * scale[..., None] * scale[..., None, :]) > 0
+
+
 def inverse(matrix: Floats) -> Interval:
     """Of one matrix of floats, by Arb."""
     exact = flint.arb_mat(matrix.tolist()).inv(nonstop=True)

@@ -11,7 +11,7 @@ import numpy as np
 from ...engines.base import Array
 from ...engines.enclosures import Enclosure
 from ...engines.intervals import Interval, down, up
-from ...engines.rational import RATIONAL, slopes, symbols, vector
+from ...engines.rational import RATIONAL, replaced, slopes, symbols, vector
 from ...engines.terms import FUNCTIONS, ONE, PI, Term, Unprovable, lift, make
 from ...games.exact import exactly
 from ...games.expression import Expr, fold, nodes, number
@@ -68,8 +68,8 @@ class ExactField:
         self._hazards = hazards(self._source.written)
         self._z = symbols(game.size)
 
-    def _lowered(self, trees: Sequence[Expr], z: Array) -> list[Term]:
-        names = dict(zip([*self.game.variables, *self.game.params], [*z, *vector(self.game.values)], strict=True))
+    def _lowered(self, trees: Sequence[Expr]) -> list[Term]:
+        names = dict(zip([*self.game.variables, *self.game.params], [*self._z, *vector(self.game.values)], strict=True))
 
         def visit(node: Expr, *arguments: Term) -> Term:
             if arguments:
@@ -80,22 +80,24 @@ class ExactField:
 
         return fold(trees, visit)
 
-    def _unguarded(self, z: Array) -> Array:
-        """F at the symbols z, wherever the formula is defined."""
-        source, n = self._source, self.game.n_min
+    @cached_property
+    def _unguarded(self) -> Array:
+        """F, wherever the formula is defined."""
+        source, n, z = self._source, self.game.n_min, self._z
         # The stable rewrites compare numbers as floats, which is exact only if a float tells them apart.
         short = all(exactly(float(t.value)) == lift(t.value).value for t in self._nodes if t.op == "number")
-        values = vector(self._lowered(source.trees if short else source.written, z))
+        values = vector(self._lowered(source.trees if short else source.written))
         if source.structure == "field":
             return values
         first, second = slopes(values, z)[[0, -1]]
         return np.r_[first[:n], -second[n:] if source.structure == "objective" else second[n:]]
 
-    def __call__(self, z: Array) -> Array:
-        """F at the symbols z, defined only where every part of the formula as written is."""
+    @cached_property
+    def _guarded(self) -> Array:
+        """F, defined only where every part of the formula as written is."""
         poles = [Expr("div", number(1), h.gauge) for h in self._hazards if h.kind == "pole"]
-        field = self._unguarded(z)
-        for risk in self._lowered(poles + [h.node for h in self._hazards if h.kind in ("edge", "power")], z):
+        field = self._unguarded
+        for risk in self._lowered(poles + [h.node for h in self._hazards if h.kind in ("edge", "power")]):
             field = vector([make("given", term, risk) for term in field])
         return field
 
@@ -103,7 +105,7 @@ class ExactField:
         """The game on the exact engine. Its `interior` has no bounds, and is undefined on them and beyond."""
 
         def field(z: Array, _: Array) -> Array:
-            result = self(z)
+            result = replaced(self._guarded, self._z, z)
             for sense, ends in zip((1, -1), self.game.limits, strict=True):
                 for i in np.flatnonzero(np.isfinite(ends) & interior):
                     result = vector([make("given", term, (sense * (z[i] - ends[i])) ** -0.5) for term in result])
@@ -116,14 +118,14 @@ class ExactField:
     @cached_property
     def residual(self) -> Smooth:
         """Zero just at the stationary points: F, or under bounds z less the projection of z − F."""
-        return Smooth(self._z, -clipped(-self(self._z), self.game.limits, self._z))
+        return Smooth(self._z, -clipped(-self._guarded, self.game.limits, self._z))
 
     @cached_property
     def _signs(self) -> Enclosure:
         """What can't be negative at a stationary point. One of these may be defined where another is not."""
         branches = any(node.op == "where" for node in self._nodes)  # A branch that isn't taken may be undefined.
-        edges = self._lowered([h.gauge for h in self._hazards if h.kind == "edge" and not branches], self._z)
-        residual = clipped(-self._unguarded(self._z), self.game.limits, self._z)
+        edges = self._lowered([h.gauge for h in self._hazards if h.kind == "edge" and not branches])
+        residual = clipped(-self._unguarded, self.game.limits, self._z)
         return Enclosure(self._z, vector([*edges, *residual, *-residual]))
 
     def barren(self, boxes: Interval) -> Any:

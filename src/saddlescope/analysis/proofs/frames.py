@@ -61,7 +61,7 @@ class Frame:
 
 def decay(slopes: Floats, discrete: bool) -> Any:
     """In floating point, the best margin that any norm could show; −∞ for a matrix that is not finite."""
-    finite = np.isfinite(slopes).all(axis=(-1, -2))
+    finite = np.asarray(np.isfinite(slopes).all(axis=(-1, -2)))
     values = np.linalg.eigvals(np.where(finite[..., None, None], slopes, 0.0))
     return np.where(finite, -(2 * values.real + discrete * np.abs(values) ** 2).max(axis=-1), -np.inf)
 
@@ -119,7 +119,8 @@ def contracting(f: Smooth, rest: Interval, centre: Floats, discrete: bool, reach
     except np.linalg.LinAlgError:
         raise Unprovable("its linearisation here is too ill-conditioned") from None
     error = length(frame.inner(rest).largest)
-    radii = 1.01 * frame.covering(reach) * 2.0 ** -np.arange(0, 64, 0.5)
+    widest = 1.01 * frame.covering(reach)
+    radii = widest * 2.0 ** -np.arange(0, 64 + max(np.log2(widest), 0), 0.5)
     radii = radii[radii > 4 * error]
     boxes = Interval.around(frame.centre, up(np.outer(radii, length(frame.axes))))
     margins = margin(frame.inverse @ f(boxes)[1] @ frame.axes, discrete)

@@ -135,7 +135,7 @@ def grow(dynamics: Dynamics, proved: float, ceiling: float, deadline: float) -> 
         active = active[moving < ceiling]
         # A small batch costs as much as a larger one, so spare room goes to farther boxes and finer cuts.
         spare = batch // 8 - len(active.age)
-        due = min(np.count_nonzero(near <= _WINDOW * radius), max(batch - len(active.age), batch // 8))
+        due = min(int(np.count_nonzero(near <= _WINDOW * radius)), max(batch - len(active.age), batch // 8))
         queue = np.argsort(near, kind="stable")[: np.count_nonzero(near < ceiling)]
         chosen, others = np.split(queue, [max(due, spare)])
         fresh, waiting, near = waiting[chosen], waiting[others], near[others]

@@ -13,7 +13,7 @@ from .field import ExactField
 MAX_POINTS = 500
 _MAX_OPEN = 100_000
 _MAX_LISTED = 12
-_FINEST = 2.0**-40  # of the search box
+_FINEST = 2.0**-40  # of the search box, or of 1 if that is less
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Census:
         for _ in range(6 if len(guesses) else 0):
             values, slopes = self._f(Interval(guesses))
             guesses = guesses - (_inverses(slopes.middle) @ values.middle[..., None])[..., 0]
-        radii = np.outer(2.0 ** -np.r_[:10, 10:82:4], self._width)
+        radii = np.outer(2.0 ** -np.r_[:10, 10 : 82 + max(np.log2(self._width.max()), 0) : 4], self._width)
         for guess in guesses[np.isfinite(guesses).all(axis=1)]:
             if len(self.zeros) >= MAX_POINTS or (self.zeros and monotonic() > deadline):
                 return
@@ -98,7 +98,9 @@ class Census:
             keep = ~(empty | images.misses(batch) | self._field.barren(batch) | self._known(batch))
             batch, images = batch[keep], images[keep]
             self.isolate(images.middle[(images.radius < batch.radius / 2).all(axis=1)][:64], deadline)
-            finest = (batch.radius < np.maximum(_FINEST * self._width, 1e-14 * batch.largest)).all(axis=1)
+            finest = (batch.radius < np.maximum(_FINEST * np.minimum(self._width, 1), 1e-14 * batch.largest)).all(
+                axis=1
+            )
             stuck.append(batch[finest])
             boxes = Interval.joined([boxes, batch[~finest].halves(self._width)])
             if monotonic() > deadline:

@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 
 from ...engines.base import Floats
-from ...engines.intervals import Interval, down, lowest, up
+from ...engines.intervals import Interval, definite, down, up
 from .frames import Frame, decay, metric_for
 from .models import Model
 
 _OCTAVES = 30  # either side of the method's step
 _FINEST = 1e-7
 _BATCH = 96
+
+
+def _seems_stable(matrices: Floats) -> Any:
+    return decay(matrices, True) > 1e-14 * np.abs(matrices).max(axis=(1, 2))
 
 
 class _Steps:
@@ -30,13 +34,12 @@ class _Steps:
         return matrix[..., :-1].only(matrix.defined.all(axis=-1)[..., None]), change[..., :-1]
 
     def promising(self, steps: Floats) -> Any:
-        matrices = self.linearised(Interval(steps))[0].middle
-        return decay(matrices, True) > 1e-14 * np.abs(matrices).max(axis=(1, 2))
+        return _seems_stable(self.linearised(Interval(steps))[0].middle)
 
     def _bases(self, matrices: Floats) -> tuple[Interval, Floats]:
         """T and about its inverse, for the Lyapunov function |Tw|² of each matrix."""
         axes = np.tile(np.eye(self._size), (len(matrices), 1, 1))
-        for i in np.flatnonzero(decay(matrices, True) > 1e-14 * np.abs(matrices).max(axis=(1, 2))):
+        for i in np.flatnonzero(_seems_stable(matrices)):
             try:
                 axes[i] = Frame.of(np.zeros(self._size), metric_for(matrices[i], True)).axes
             except np.linalg.LinAlgError:
@@ -50,7 +53,7 @@ class _Steps:
         same, central, matrix, change = into @ axes, into @ central @ axes, into @ matrix @ axes, into @ change @ axes
         cross, slope = same.T @ central, (same + matrix).T @ change
         growth = cross + cross.T + central.T @ central + (slope + slope.T) * (pieces - pieces.middle)[:, None, None]
-        return lowest(-growth) > 0
+        return definite(-growth)
 
     def attracts_from_zero(self, ends: Floats) -> Any:
         """The same on (0, end], after dividing by the step: D/s is a mean of D's derivative."""
@@ -59,7 +62,7 @@ class _Steps:
         matrix, change = self.linearised(steps)
         rate = into @ change.only(matrix.defined) @ axes
         cross = (into @ axes).T @ rate
-        return lowest(-(cross + cross.T + (rate.T @ rate) * steps[:, None, None])) > 0
+        return definite(-(cross + cross.T + (rate.T @ rate) * steps[:, None, None]))
 
 
 def stable_steps(model: Model, point: Interval, deadline: float) -> tuple[float, float] | None:

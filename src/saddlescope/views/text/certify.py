@@ -2,14 +2,14 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
-from ...analysis.certify import Certificate, Point
+from ...analysis.certify import Certificate
 from ...analysis.proofs.regions import Region
 from ..words import count, echo, page, point, sentence, setting
 
 _MOST = 12
 _LIMITS = {
-    "time": "It was still growing when its time ran out; --seconds gives more.",
-    "box": "It covers the whole box.",
+    "time": "The proof was still growing when its time ran out; --seconds gives more.",
+    "box": "The region covers the whole box.",
     "obstacle": "The proof could not go further.",
 }
 
@@ -73,11 +73,7 @@ def _details(region: Region) -> list[str]:
         matrix = f"P ≈ ({rows}); --json has every digit" if size <= 4 else "P is in --json"
         lines.append(f"The whole region is (z − point)ᵀ P (z − point) ≤ {at_most(region.level)}, where {matrix}.")
     core = at_most(region.core_radius, 3)
-    return [*lines, f"From within {core}, {_rate(region)}.", f"The region may be larger. {_LIMITS[region.limit]}"]
-
-
-def _point(p: Point) -> str:
-    return f"  {point(p.point, 10)}, enclosed to {at_least(max(p.error, 1e-16), 1)}"
+    return [*lines, f"From within {core}, {_rate(region)}.", f"The true basin may be larger. {_LIMITS[region.limit]}"]
 
 
 def _points(result: Certificate) -> list[str]:
@@ -89,7 +85,7 @@ def _points(result: Certificate) -> list[str]:
     }[result.all_points_found]
     if not result.points and not result.all_points_found:
         head = "No stationary point is proved, and there may be some."
-    lines = [head, *map(_point, result.points[:_MOST])]
+    lines = [head, *(f"  {point(p.point, 10)}" for p in result.points[:_MOST])]
     lines += [f"  and {len(result.points) - _MOST:,} more, in --json"] if len(result.points) > _MOST else []
     for gap in result.not_excluded:
         sides = ", ".join(f"{at_most(low)}:{at_least(high)}" for low, high in gap.box)
