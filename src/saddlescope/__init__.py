@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .analysis.cloud import cloud as cloud
     from .analysis.paper import paper as paper
     from .analysis.report import report as report
+    from .analysis.certify import certify as certify
     from .analysis.cycles import cycles as cycles
     from .analysis.ode import ode as ode
     from .analysis.phase import phase as phase
