@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from .analysis.basins import basins as basins
     from .analysis.bifurcate import bifurcate as bifurcate
     from .analysis.cycles import cycles as cycles
+    from .analysis.diagnose import diagnose as diagnose
+    from .analysis.monitor import Monitor as Monitor
     from .analysis.ode import ode as ode
     from .analysis.phase import phase as phase
     from .analysis.run import run as run
@@ -24,12 +26,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "Game": "games.game",
     "InputError": "errors",
+    "Monitor": "analysis.monitor",
     "Oracle": "methods.contract",
     "method": "methods.contract",
     "load": "views.store",
     **{
         verb: f"analysis.{verb}"
-        for verb in ("analyze", "basins", "bifurcate", "certify", "cycles", "ode", "phase", "run")
+        for verb in ("analyze", "basins", "bifurcate", "certify", "cycles", "diagnose", "ode", "phase", "run")
     },
 }
 __all__ = ["methods", *_HOMES]

@@ -41,26 +41,15 @@ class Arnoldi:
         """H, the projection of A on the basis."""
         return self._h[: self.size, : self.size]
 
-    def _orthogonalise(self, w: Floats, count: int) -> tuple[Floats, float]:
-        """In place: the coefficients taken out, and the length that is left. A second pass undoes cancellation."""
-        known, total, length = self._basis[:count], np.zeros(count), float(np.linalg.norm(w))
-        for _ in range(3):
-            part = known @ w
-            w -= part @ known
-            total, before, length = total + part, length, float(np.linalg.norm(w))
-            if length > 0.5 * before:
-                break
-        return total, length
-
     def extend(self, steps: int) -> None:
         for k in range(self.size, min(self.size + steps, self.room)):
             w = np.array(self.product(self._basis[k]), dtype=self._basis.dtype)
-            self._h[: k + 1, k], length = self._orthogonalise(w, k + 1)
+            self._h[: k + 1, k], length = orthogonalise(w, self._basis[: k + 1])
             self._h[k + 1, k], self.size, self.products = length, k + 1, self.products + 1
             if length <= 10 * np.finfo(w.dtype).eps * np.abs(self._h[: k + 1]).max():
                 # The subspace is invariant, so the rest of the spectrum needs a fresh direction.
                 w = np.random.default_rng(self.products).normal(size=len(w)).astype(w.dtype)
-                self._h[k + 1, k], length = 0, self._orthogonalise(w, k + 1)[1]
+                self._h[k + 1, k], length = 0, orthogonalise(w, self._basis[: k + 1])[1]
             self._basis[k + 1] = w / (length or 1)
 
     def ritz(self) -> Ritz:
@@ -82,6 +71,18 @@ class Arnoldi:
         self._basis[:count] = span.T.astype(self._basis.dtype) @ self.basis
         self._basis[count], self._h[:] = self._basis[last], 0
         self._h[: count + 1, :count], self.size = h, count
+
+
+def orthogonalise(w: Floats, known: Floats) -> tuple[Floats, float]:
+    """In place: the coefficients taken out, and the length that is left. A second pass undoes cancellation."""
+    total, length = np.zeros(len(known)), float(np.linalg.norm(w))
+    for again in range(3):
+        part = known @ w
+        w -= part @ known
+        total, before, length = total + part, length, float(np.linalg.norm(w))
+        if length > (0.5 if again else 0.9) * before:
+            break
+    return total, length
 
 
 def real_span(columns: Any) -> Floats:
