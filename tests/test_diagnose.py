@@ -3,9 +3,12 @@
 import copy
 import json
 import random
+import re
+import runpy
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -208,7 +211,7 @@ def test_three_causes_are_kept_apart_and_each_remedy_is_tried():
     assert found["rotation"].period == pytest.approx(2 * np.pi / np.arctan(0.3))
     assert list(found["rotation"].layers.values()) == pytest.approx([0.5, 0.5])
     assert found["negative real part"].period is None
-    assert found["negative real part"].layers == {"player 0 tensor 0": pytest.approx(1)}
+    assert found["negative real part"].layers == {"player 0: tensor 0": pytest.approx(1)}
     assert result.step_ceiling == 0
 
 
@@ -245,6 +248,21 @@ def test_away_from_equilibrium_nothing_attracts_however_small_the_update(jacobia
     assert (result.verdict, result.stationary) == ("undecided", False)
     assert str(result).startswith("These weights are not stationary")
     assert "attracting" not in str(result)
+
+
+@pytest.mark.parametrize(
+    ("offset", "stiffest", "verdict"), [(0, 2, "attracting"), (1e-9, 2, "attracting"), (0.01, 1e4, "undecided")]
+)
+def test_stationarity_and_attraction_from_part_of_the_spectrum(offset, stiffest, verdict):
+    curvature = torch.cat([torch.linspace(1, 2, 999), torch.tensor([stiffest])])
+    x, y = ((offset / curvature).requires_grad_() for _ in "xy")
+
+    def losses():
+        value = curvature @ (x**2 - y**2) / 2 + x @ y
+        return value, -value
+
+    result = ss.diagnose(losses, [SGD([p], 0.1 / stiffest) for p in (x, y)], "alternating", budget=120)
+    assert (result.verdict, result.stationary) == (verdict, verdict == "attracting")
 
 
 def test_adam_at_its_edge_gives_a_margin_and_a_new_one_no_verdict():
@@ -344,8 +362,9 @@ def test_a_gan_of_two_thousand_parameters_against_its_dense_jacobian():
         for loss, net in zip(losses(), (g, d), strict=True)
         for gradient in torch.autograd.grad(loss, net.parameters(), create_graph=True)
     ]
-    rows = [torch.autograd.grad(f, weights, retain_graph=True, materialize_grads=True) for f in torch.cat(gradients)]
-    dense = np.linalg.eigvals([torch.cat([part.ravel() for part in row]).detach().numpy() for row in rows])
+    field = torch.cat(gradients)
+    columns = torch.autograd.grad(field, weights, torch.eye(len(field), dtype=field.dtype), is_grads_batched=True)
+    dense = np.linalg.eigvals(torch.hstack([part.flatten(1) for part in columns]).numpy())
     result = ss.diagnose(losses, optimizers, rollout=0)
     assert result.parameters == len(dense) > 2000
     assert abs(result.eigenvalues[0]) == pytest.approx(np.abs(dense).max())
@@ -424,6 +443,7 @@ def test_losses_without_a_true_jacobian_are_explained(cut, message):
         (lambda x, y: {"optimizers": [SGD([x]), SGD([x, y])]}, "listed twice"),
         (lambda x, y: {"optimizers": SGD([x])}, "must be a list"),
         (lambda x, y: {"losses": lambda: (y.sum(), x.sum())}, "order of the optimisers"),
+        (lambda x, y: {"losses": lambda: x.sum().backward()}, "Leave backward"),
         (lambda x, y: {"order": "sideways"}, "order must be"),
         (lambda x, y: {"updates": (1, 5)}, "alternating"),
         (lambda x, y: {"bounds": {y: (1, None)}}, "outside its bounds"),
@@ -446,7 +466,7 @@ def with_optax(optimizer, losses=lambda x, y: (x["w"] @ y + x["b"] ** 2, -x["w"]
 def test_optax_in_float32_with_named_layers_and_rollouts():
     result = with_optax(optax.chain(optax.clip_by_global_norm(1e3), optax.sgd(0.3)))
     assert result.growth == pytest.approx(np.log(1.09) / 2, rel=1e-4)
-    assert set(result.causes[0].layers) == {"player 0 w", "player 1"}
+    assert set(result.causes[0].layers) == {"player 0: w", "player 1"}
     assert {r.change: r.outcome for r in result.rollouts}["look ahead"] == "shrinks"
 
 
@@ -475,6 +495,15 @@ def test_the_monitor_keeps_its_budget_and_sharpens_from_a_warm_start(large):
     assert logs[-1]["growth_negative"] == pytest.approx(np.log(1 + 0.06 * 0.01), rel=0.02)
 
 
+def test_the_monitor_does_not_stop_a_run_that_has_no_margins():
+    x, y, losses = quadratic(BILINEAR)
+    monitor = ss.Monitor(losses, [SGD([x], 0.1), SGD([y], 0.1)], every=1)
+    keys = monitor().keys()
+    x.data += torch.inf
+    assert (log := monitor()).keys() == keys
+    assert np.isnan(list(log.values())).all()
+
+
 def test_restarts_keep_both_ends_and_residuals_are_true():
     rng = np.random.default_rng(0)
     a = np.diag(np.r_[-0.3, np.linspace(0, 8, 298), 10]) + 0.01 * rng.normal(size=(300, 300))
@@ -487,6 +516,22 @@ def test_restarts_keep_both_ends_and_residuals_are_true():
     ritz = arnoldi.ritz()
     vectors = arnoldi.vectors(ritz.coordinates).T
     assert np.linalg.norm(a @ vectors - vectors * ritz.values, axis=0) == pytest.approx(ritz.residuals)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "measure", "cured"),
+    [
+        ("lagrangian", "Rotation:", r"off by (\S+)", lambda before, after: before > 0.1 and after < 1e-4),
+        ("mixture_gan", "Overshoot:", r"(\d+)% of samples", lambda before, after: before < 20 and after > 70),
+        ("digits_gan", "Overshoot:", r"average (\S+)", lambda before, after: after < 0.85 * before),
+    ],
+)
+def test_each_example_fails_is_diagnosed_and_is_fixed(capsys, name, cause, measure, cured):
+    runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py"))
+    output = capsys.readouterr().out
+    before, *_, after = map(float, re.findall(measure, output))
+    assert cause in output
+    assert cured(before, after)
 
 
 def test_importing_it_imports_no_framework():

@@ -85,7 +85,7 @@ def diagnose(
     With `order="alternating"` the players move as listed, each as many times as its entry in `updates`. `bounds` maps
     a tensor, a player's number or a layer's name to the (low, high) that it is clamped to after each update. `budget`
     is the most Jacobian products per batch, and `rollout` the most steps for which a remedy is tried. Weights count as
-    stationary if ‖F‖ ≤ `tolerance`; by default, if the curvature puts an equilibrium very close to them.
+    stationary if ‖F‖ ≤ `tolerance`; by default, if Newton's method would barely move them.
     """
     setup = Setup(losses, optimizers, order, updates, bounds)
     budget, rollout = whole(budget, "budget", 20 + 4 * len(optimizers), 5000), whole(rollout, "rollout", 0, 10**6)
@@ -105,7 +105,8 @@ def _diagnosis(at: Checkpoint, setup: Setup, budget: int, rollout: int, toleranc
     spectrum = None
     if len(at.free) > room_for(at, budget - at.products - stationarity.PRODUCTS):
         # J comes first, so that its basis is freed before the larger one is built.
-        spectrum = ends(at.product, random_start(at), budget // 3, at.trainer.eps**0.5 / 100, room_for(at, budget))
+        residual, room = at.trainer.eps**0.5 / 100, room_for(at, budget)
+        spectrum = ends(at.product, random_start(at), budget // 3, residual, room, least=budget // 5)
     reading = Reading(at, budget - at.products, tolerance)
     if reading.jacobian is not None:
         values = np.linalg.eigvals(reading.jacobian).astype(complex)

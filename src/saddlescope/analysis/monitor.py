@@ -10,9 +10,26 @@ from ..errors import positive, whole
 from .result import verb
 from .training.checkpoint import Bounds, Setup
 from .training.checks import check
+from .training.modes import Cause
 from .training.reading import Reading
+from .training.trainer import Unreadable
 
-_KEYS = {"overshoot": "growth_overshoot", "rotation": "growth_rotation", "negative real part": "growth_negative"}
+
+def _growth_from(cause: Cause) -> Callable[[Reading], float]:
+    return lambda reading: next((finding.growth for finding in reading.findings if finding.cause == cause), 0.0)
+
+
+_MARGINS: dict[str, Callable[[Reading], float]] = {
+    "gradient_norm": lambda reading: reading.gradient_norm,
+    "stationary": lambda reading: reading.stationary,
+    "step_ceiling": lambda reading: reading.ceiling.factor,
+    "growth": lambda reading: reading.growth,
+    "growth_error": lambda reading: reading.error,
+    "growth_overshoot": _growth_from("overshoot"),
+    "growth_rotation": _growth_from("rotation"),
+    "growth_negative": _growth_from("negative real part"),
+    "products": lambda reading: reading.at.products,
+}
 
 
 class Monitor:
@@ -36,7 +53,7 @@ class Monitor:
     ) -> None:
         self._setup = Setup(losses, optimizers, order, updates, bounds)
         self.every = whole(every, "every", 1, 10**12)
-        self.budget = whole(budget, "budget", 4 + 4 * len(optimizers), 5000)
+        self.budget = whole(budget, "budget", 8 + 4 * len(optimizers), 5000)
         self._tolerance = None if tolerance is None else positive(tolerance, "tolerance")
         self._calls = 0
         self._hint: Floats | None = None
@@ -47,22 +64,20 @@ class Monitor:
         self._calls += 1
         if self._calls % self.every:
             return {}
+        try:
+            reading = self._read(params, states, *batch)
+        except Unreadable:  # A rate of zero in a warm-up, or a blow-up, is no reason to stop the user's loop.
+            return dict.fromkeys(_MARGINS, np.nan)
+        return {key: float(margin(reading)) for key, margin in _MARGINS.items()}
+
+    def _read(self, params: Any, states: Any, *batch: Any) -> Reading:
         with self._setup.at(params, states, *batch) as at:
             if self._hint is None or len(self._hint) != len(at.point):
                 self._hint = None
                 check(at)
             reading = Reading(at, self.budget - at.products, self._tolerance, self._hint)
         self._hint = _worth_following(reading)
-        growths = {_KEYS[finding.cause]: finding.growth for finding in reading.findings}
-        return {
-            "gradient_norm": reading.gradient_norm,
-            "stationary": float(reading.stationary),
-            "step_ceiling": float(reading.ceiling.factor),
-            "growth": reading.growth,
-            "growth_error": reading.error,
-            **{key: growths.get(key, 0.0) for key in _KEYS.values()},
-            "products": float(at.products),
-        }
+        return reading
 
 
 def _worth_following(reading: Reading) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...engines.base import Floats
 from ...errors import InputError, require, whole
-from .trainer import Layer, Trainer
+from .trainer import Layer, Trainer, Unreadable
 
 Bounds = Mapping[Any, tuple[float | None, float | None]]
 Stages = list[tuple[int, ...]]
@@ -75,8 +75,6 @@ class Checkpoint:
         self.decay = self.spread(lambda layer: layer.rule.decay)
         self.player = self.spread(lambda layer: layer.player)
         self.gradient, self._product = trainer.linearise()
-        if not np.isfinite(self.gradient).all():
-            raise InputError("The gradient is not finite at these weights. Diagnose an earlier checkpoint.")
         # Decoupled weight decay moves the equilibrium as this much of a penalty would.
         balance = self.spread(lambda layer: layer.rule.shrink / (1 + layer.rule.lag / (1 - layer.rule.momentum)))
         self._pull = self.decay + balance / np.where(self.rate > 0, self.rate, 1)
@@ -129,7 +127,7 @@ class Checkpoint:
         self.products += 1
         image = self._product(v)
         if not np.isfinite(image).all():
-            raise InputError(
+            raise Unreadable(
                 "The second derivatives are not finite at these weights. A norm, square root or power at zero does "
                 "this: add a small constant inside it."
             )

@@ -50,8 +50,9 @@ def _difference(at: Checkpoint, probe: Floats, h: float) -> Floats:
 
 
 def _cut(player: int, mover: int) -> InputError:
+    whose = "its own weights" if player == mover else f"the weights of player {mover}"
     return InputError(
-        f"The gradient of player {player} changes with the weights of player {mover} in a way that automatic "
+        f"The gradient of player {player} changes with {whose} in a way that automatic "
         "differentiation doesn't see. Remove any detach, no_grad or stop_gradient from the losses (each is "
         "differentiated for its own player only). Otherwise a layer has no second derivative at these weights."
     )

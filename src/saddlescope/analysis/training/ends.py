@@ -23,12 +23,15 @@ class Ends:
         return (real + 1j * imaginary)[keep], self.residuals[keep]
 
 
-def ends(product: Product, start: Floats, budget: int, tolerance: float, room: int = 200) -> Ends:
-    """Stop when both ends have residuals below `tolerance` times the largest eigenvalue, or at `budget` products."""
+def ends(product: Product, start: Floats, budget: int, tolerance: float, room: int = 200, least: int = 8) -> Ends:
+    """Stop when both ends have residuals below `tolerance` times the largest eigenvalue, or at `budget` products.
+
+    The first `least` products are always taken, for the eigenvalues between the ends.
+    """
     arnoldi = Arnoldi(product, start, min(room, budget))
     while True:
         # Looking is an eigenproblem of its own, so a large basis is looked at less often.
-        arnoldi.extend(min(max(1 + arnoldi.size // 30, 8 - arnoldi.size), budget - arnoldi.products))
+        arnoldi.extend(min(max(1 + arnoldi.size // 30, least - arnoldi.products), budget - arnoldi.products))
         ritz = arnoldi.ritz()
         large, left = np.argsort(-np.abs(ritz.values)), np.argsort(ritz.values.real)
         settled = ritz.residuals[[large[0], left[0]]].max() <= tolerance * abs(ritz.values[large[0]])

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.linalg import norm
 
 from ...engines.base import Floats
-from ...errors import InputError
 from ..spectrum import EPS, Complexes, growth_of
 from .projection import Projection
+from .trainer import Unreadable
 
 Cause = Literal["overshoot", "rotation", "negative real part"]
 
@@ -115,7 +115,7 @@ class Model:
     def modes(self, factor: float = 1.0) -> Modes:
         increment, response, reads = self._step(factor)
         if not np.isfinite(increment).all():
-            raise InputError("One step overflows: the learning rates are far too high for so many updates.")
+            raise Unreadable("One step overflows: the learning rates are far too high for so many updates.")
         values, vectors = np.linalg.eig(increment)
         growth = growth_of(values.astype(complex), True)
         order = np.array([i for i in np.argsort(-growth) if values[i].imag >= 0])
@@ -149,8 +149,10 @@ class Model:
         """The factor on the rates, nearest to 1, at which a mode is first known to overshoot or spiral out."""
         low, factor, found = 0.0, 1.0, Ceiling(np.inf, None, None)
         reach = float(norm(self.flow, 2))
+        # Beyond this, a mode that sets the limit would be lost in the rounding of J, or the step would overflow.
+        farthest = min(0.01 / self.space.at.trainer.eps, 1e100 ** (1 / len(self.space.at.stages)))
         while found.factor - low > precision * low:
-            if found.cause is None and factor > 1 and not 0 < factor * reach < 1e4:
+            if found.cause is None and factor > 1 and not 0 < factor * reach < farthest:
                 break
             modes = self.modes(factor)
             if modes.too_fast.size:

@@ -69,7 +69,7 @@ def _frozen(optimizer: Any, state: Any, params: Any, gradient: Any) -> tuple[Any
     kept = optimizer.update(zero, _edit(squares, jnp.ones_like, state), zero)[1]
     # At a zero gradient the second moments have no derivative, and these decay to the ones that the real step used.
     held = _edit(
-        squares, lambda _, nu, share: jnp.maximum(nu / share, 1e3 * jnp.finfo(nu.dtype).tiny), state, after, kept
+        squares, lambda _, nu, share: jnp.maximum(nu / share, 1e3 * np.finfo(nu.dtype).tiny), state, after, kept
     )
 
     def update(g: Any, buffers: list[Any], z: Any) -> tuple[Any, list[Any]]:
@@ -86,7 +86,7 @@ def rules(optimizer: Any, state: Any, params: Any, gradient: Any) -> list[Rule]:
     stages = [stage for stage in _stages(state) if _kind(stage) in _ADAPTIVE]
     fresh = any(stage.count == 0 if "count" in stage._fields else not _flat(stage.nu).any() for stage in stages)
     flat, unflatten = ravel_pytree(params)
-    eps, rest = float(jnp.finfo(flat.dtype).eps), jax.tree.map(jnp.zeros_like, _buffers(state))
+    eps, rest = float(np.finfo(flat.dtype).eps), jax.tree.map(jnp.zeros_like, _buffers(state))
     zero, one = unflatten(jnp.zeros_like(flat)), unflatten(jnp.ones_like(flat))
     # Any optimiser looks linear at a zero gradient, so the check is made beside the real one.
     nudge = np.random.default_rng(0).normal(size=flat.size) * 1e-3 / np.sqrt(flat.size)

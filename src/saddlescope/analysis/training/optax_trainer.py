@@ -13,7 +13,7 @@ from ...engines.base import Floats
 from ...errors import InputError
 from ..krylov import Product
 from .optax_rules import rules
-from .trainer import Layer, Stepper, no_second_derivative, one_each, spans, unsupported_type
+from .trainer import Layer, Stepper, no_second_derivative, not_finite, one_each, spans, unsupported_type
 
 
 class OptaxTrainer:
@@ -25,20 +25,20 @@ class OptaxTrainer:
         self._updates = [jax.jit(optimizer.update) for optimizer in optimizers]
         params = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), list(params))
         leaves = [
-            (f"player {player} {jax.tree_util.keystr(path, simple=True, separator='.')}".strip(), player, leaf)
+            (f"player {player}: {jax.tree_util.keystr(path, simple=True, separator='.')}".strip(": "), player, leaf)
             for player, tree in enumerate(params)
             for path, leaf in jax.tree.leaves_with_path(tree)
         ]
         for name, _, leaf in leaves:
             if leaf.dtype not in (jnp.float32, jnp.float64):
                 raise unsupported_type(name, leaf.dtype)
-        self.eps = max(float(jnp.finfo(leaf.dtype).eps) for _, _, leaf in leaves)
+        self.eps = max(float(np.finfo(leaf.dtype).eps) for _, _, leaf in leaves)
         self._at, self._unflatten = ravel_pytree(params)
         self.point = np.array(self._at)
-        self._compiled = jax.jit(partial(self._gradient))
+        self._compiled = jax.jit(self._gradient)
         gradients = self._unflatten(self._compiled(self._at))
         if not np.isfinite(ravel_pytree(gradients)[0]).all():
-            raise InputError("The gradient is not finite at these weights. Diagnose an earlier checkpoint.")
+            raise not_finite()
         found = [rule for player in zip(optimizers, states, params, gradients, strict=True) for rule in rules(*player)]
         places = spans([leaf.size for _, _, leaf in leaves])
         self.layers = [
@@ -70,7 +70,7 @@ class OptaxTrainer:
         states = list(self._states)
 
         def step(players: Sequence[int], z: Floats, gradient: Floats) -> Floats:
-            params, gradients = (self._unflatten(v.astype(self.point.dtype)) for v in (z, gradient))
+            params, gradients = (self._unflatten(jnp.asarray(v, self.point.dtype)) for v in (z, gradient))
             for i in players:
                 change, states[i] = self._updates[i](gradients[i], states[i], params[i])
                 params[i] = jax.tree.map(lambda weights, delta: weights + factor * delta, params[i], change)

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...engines.base import Floats
-from ...errors import InputError
 from ..result import unlisted
 from ..spectrum import Complexes, Verdict
 from . import stationarity
 from .checkpoint import Checkpoint
 from .modes import Cause, Model
 from .projection import Projection
+from .trainer import Unreadable
 
 _MEMORY = 2e9
 """Bytes for the subspace and its images."""
@@ -50,7 +51,7 @@ class Reading:
     def __init__(self, at: Checkpoint, budget: int, tolerance: float | None, hint: Floats | None = None) -> None:
         """Takes at most `budget` products. `hint` is a direction in which to look first."""
         if not len(at.free):
-            raise InputError("Nothing can move: every weight has a learning rate of zero or is held at a bound.")
+            raise Unreadable("Nothing can move: every weight has a learning rate of zero or is held at a bound.")
         self.at = at
         self.space = space = Projection(at, room_for(at, budget - stationarity.PRODUCTS))
         if space.room == space.length:
@@ -108,7 +109,7 @@ class Reading:
         return found
 
     @cached_property
-    def neutral(self) -> Floats:
+    def neutral(self) -> NDArray[np.bool_]:
         """Which modes are within rounding of neither growing nor decaying."""
         modes = self.modes
         sharp = modes.error <= np.minimum(2 * modes.rounding, 0.01 * np.abs(modes.increments).max())
@@ -137,7 +138,7 @@ class Reading:
         if decaying.all():
             return "attracting", f"every mode {'' if self.space.complete else 'found '}decays"
         if (decaying | self.neutral).all():
-            return "neutral", "no mode grows, but some are within rounding of not decaying either"
+            return "neutral", "no mode was found to grow, but to first order and within rounding some don't decay"
         if self.space.complete:
             return "undecided", "rounding hides whether some modes grow; float64 may resolve them"
         return "undecided", "no mode was found to grow, but some are unresolved; a larger budget may resolve them"

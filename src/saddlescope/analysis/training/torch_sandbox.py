@@ -11,12 +11,14 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
+from ...errors import InputError
+
 
 class Sandbox(TorchFunctionMode):
     """Only a closure is handed over, so its modules, running statistics and generators are found as it uses them."""
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.names: dict[torch.Tensor, str] = {}
         self._modules: dict[int, tuple[torch.nn.Module, dict[str, Any]]] = {}
         self._tensors: dict[torch.Tensor, torch.Tensor] = {}
@@ -38,6 +40,8 @@ class Sandbox(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if func in (torch.Tensor.backward, torch.autograd.backward):
+            raise InputError("losses must only compute the losses. Leave backward() and step() to the training loop.")
         if func in (functional.batch_norm, functional.instance_norm):
             for statistic in (*args[1:3], kwargs.get("running_mean"), kwargs.get("running_var")):
                 self._keep(statistic)

@@ -14,7 +14,7 @@ from ...errors import InputError
 from ..krylov import Product
 from .torch_rules import check_modelled, rule
 from .torch_sandbox import Sandbox
-from .trainer import Layer, Stepper, no_second_derivative, one_each, spans, unsupported_type
+from .trainer import Layer, Stepper, no_second_derivative, not_finite, one_each, spans, unsupported_type
 
 
 @contextmanager
@@ -54,11 +54,13 @@ class TorchTrainer:
         self._weights = [p for _, _, p, _ in used]
         self.layers: list[Layer] = []
         for (player, index, p, gradient), span in zip(used, spans([p.numel() for p in self._weights]), strict=True):
-            name = f"player {player} {sandbox.names.get(p, f'tensor {index}')}"
+            name = f"player {player}: {sandbox.names.get(p, f'tensor {index}')}"
             if any(layer.name == name for layer in self.layers):
                 name += f" (tensor {index})"
             if p.dtype not in (torch.float32, torch.float64):
                 raise unsupported_type(name, p.dtype)
+            if not gradient.isfinite().all():
+                raise not_finite()
             self.layers.append(Layer(name, player, span, rule(optimizers[player], groups[p], p, gradient), p))
         self._own = [[layer.key for layer in self.layers if layer.player == i] for i in range(len(optimizers))]
         self.eps = max(torch.finfo(p.dtype).eps for p in self._weights)

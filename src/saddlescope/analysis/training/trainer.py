@@ -14,6 +14,10 @@ Stepper = Callable[[Sequence[int], Floats, Floats], Floats]
 """Given some players, the weights and the gradient, the weights after one step of those players' optimisers."""
 
 
+class Unreadable(InputError):
+    """The training is set up well, but has no margins at this moment."""
+
+
 @dataclass(frozen=True)
 class Rule:
     """An optimiser with its second moments frozen. With F = sign·gradient + decay·z and a buffer u,
@@ -34,11 +38,10 @@ class Rule:
     def __post_init__(self) -> None:
         if not abs(self.momentum) < 1:
             raise InputError(f"Momentum must be below 1 in size, not {self.momentum:g}.")
-        if not (np.isfinite(self.rate).all() and np.all(self.rate >= 0)):
-            raise InputError(
-                "An optimiser's effective learning rate is negative or not finite. Check its rate, eps and state; "
-                "to maximise, negate the loss."
-            )
+        if not np.isfinite(self.rate).all():
+            raise Unreadable("An optimiser's effective learning rate is not finite. Check its rate, eps and state.")
+        if np.any(self.rate < 0):
+            raise InputError("A learning rate is negative. To maximise, negate the loss.")
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,10 @@ def one_each(losses: Any, players: int) -> list[Any]:
         if not hasattr(value, "reshape") or np.prod(value.shape) != 1:
             raise InputError(f"The loss of player {player} must be a tensor that holds one number.")
     return [value.reshape(()) for value in values]
+
+
+def not_finite() -> Unreadable:
+    return Unreadable("The gradient is not finite at these weights. Diagnose an earlier checkpoint.")
 
 
 def unsupported_type(name: str, dtype: Any) -> InputError:

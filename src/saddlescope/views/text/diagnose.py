@@ -68,6 +68,12 @@ def _cause(result: Diagnosis, finding: Finding) -> Iterator[str]:
     yield sentence(f"{finding.cause.capitalize()}: {pace(finding.growth)}{period}{others}.{rough}")
     yield sentence(f"It lives in {listed([f'{name} ({share:.0%})' for name, share in finding.layers.items()])}.", "  ")
     yield sentence(_MEANING[finding.cause], "  ")
+    if finding.cause == "negative real part" and not result.stationary:
+        yield sentence(
+            "Away from an equilibrium, healthy runs have such modes too, and a strong penalty can swamp the loss. "
+            "Deal with any other cause first.",
+            "  ",
+        )
     if tried := [rollout for rollout in result.rollouts if rollout.cause == finding.cause]:
         rows = [[change(r), f"{r.steps:,}", f"×{num(r.gap, 3)}, {r.outcome}", num(r.gradient_norm, 3)] for r in tried]
         yield table([["tried on a copy", "steps", "gap between two runs", "final ‖F‖"], *rows], "    ")
