@@ -224,6 +224,23 @@ def test_rollouts_show_the_cure(jacobian, cure):
     assert (outcomes["none"], outcomes[cure]) == ("grows", "shrinks")
 
 
+def test_the_unchanged_rollout_is_the_real_loop():
+    x, y, losses = quadratic(MIXED)
+    x.data += 1
+    optimizers = [Adam([x], 0.05), RMSprop([y], 0.02, momentum=0.5)]
+    for _ in range(5):
+        step(losses, optimizers, "alternating", (1, 2))
+    result = ss.diagnose(losses, optimizers, "alternating", updates=(1, 2), rollout=10)
+    rollout, direction = result.rollouts[0], torch.tensor(result.causes[0].direction)
+    # The reported norm is that of the displaced run, since from an equilibrium the other never moves.
+    nudge = direction / direction.norm() * np.finfo(float).eps ** 0.5 / 3 * max(1, torch.cat([x, y]).detach().norm())
+    x.data += nudge[:2]
+    y.data += nudge[2:]
+    for _ in range(rollout.steps):
+        step(losses, optimizers, "alternating", (1, 2))
+    assert rollout.gradient_norm == pytest.approx(np.linalg.norm(MIXED @ torch.cat([x, y]).detach().numpy()), rel=1e-9)
+
+
 def test_bilinear_games_even_at_small_rates_in_float32():
     result = with_sgd(BILINEAR, 1e-4, dtype=torch.float32, rollout=0)
     assert (result.verdict, result.step_ceiling) == ("unstable", 0)

@@ -141,7 +141,8 @@ def _notes(at: Checkpoint) -> Iterator[str]:
     if any(layer.rule.adaptive for layer in at.layers):
         yield (
             "Second moments and bias corrections are frozen at their present values, so this holds for a time that is "
-            "short against 1/(1 − β2) steps. As gradients shrink, adaptive rates rise until they reach the ceiling."
+            "short against both 1/(1 − β2) and the steps taken so far. As gradients shrink, adaptive rates rise "
+            "until they reach the ceiling."
         )
     if held := int((at.rate > 0).sum()) - len(at.free):
         yield f"Held at a bound and left out: {held:,} of the weights."
