@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from .analysis.report import report as report
     from .analysis.certify import certify as certify
     from .analysis.cycles import cycles as cycles
+    from .analysis.diagnose import diagnose as diagnose
+    from .analysis.monitor import Monitor as Monitor
     from .analysis.ode import ode as ode
     from .analysis.phase import phase as phase
     from .analysis.run import run as run
@@ -24,29 +26,16 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
+_VERBS = "analyze basins bifurcate certify cloud cycles diagnose ode paper phase report run"
 # Each name is imported when it is first used, so that importing the package costs nothing.
 _HOMES = {
     "Game": "games.game",
     "InputError": "errors",
+    "Monitor": "analysis.monitor",
     "Oracle": "methods.contract",
     "method": "methods.contract",
     "load": "views.store",
-    **{
-        verb: f"analysis.{verb}"
-        for verb in (
-            "analyze",
-            "basins",
-            "bifurcate",
-            "certify",
-            "cloud",
-            "cycles",
-            "ode",
-            "paper",
-            "phase",
-            "report",
-            "run",
-        )
-    },
+    **{verb: f"analysis.{verb}" for verb in _VERBS.split()},
 }
 __all__ = ["methods", *_HOMES]
 

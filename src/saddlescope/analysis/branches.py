@@ -1,7 +1,7 @@
 """Branches of stationary points along one parameter, round folds and on through branch points."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -82,8 +82,14 @@ class Branch:
 
     family: Family
     nodes: list[Solution]
+    _solved: dict[float, Solution] = field(default_factory=dict)
 
     def at(self, place: float) -> Solution:
+        if place not in self._solved:
+            self._solved[place] = self._between_nodes(place)
+        return self._solved[place]
+
+    def _between_nodes(self, place: float) -> Solution:
         i = int(np.clip(place, 0, len(self.nodes) - 2))
         (a, b), t = self.nodes[i : i + 2], place - i
         if t in (0, 1):

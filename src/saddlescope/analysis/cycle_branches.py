@@ -219,6 +219,7 @@ class Walk:
 
         def slope(distance: float) -> float:
             found = correct(family, seed + distance * way, way)
+            found = found and correct(family, found.u, way)  # The tangent lags one iteration behind the point.
             return float(found.tangent[-1]) if found else 0.0
 
         reach = 0.1 * cycle.size / family.scale.max()

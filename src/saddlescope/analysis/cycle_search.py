@@ -88,7 +88,7 @@ def solved(label: str, system: Map | Flow, span: Range | None, guess: Guess) -> 
 
 
 def _width(path: Floats) -> float:
-    return float(np.ptp(path, axis=0).max())
+    return float(np.ptp(path, axis=0).max()) if len(path) else 0.0
 
 
 def _winds_once(cycle: Cycle) -> bool:
@@ -189,28 +189,30 @@ class Search:
 
     def _unsettled(self) -> Iterator[Guess]:
         """Runs that were too slow to be decided; and a flow run backwards, where a repelling cycle may attract."""
-        trials = [(z, 1) for z in self._starts[self._labels == RUNNING][:2]]
+        slow = self._starts[self._labels == RUNNING]
+        trials = [(z, 1) for z in slow[np.argsort(np.abs(slow - np.median(self._starts, axis=0)).max(axis=1))[:2]]]
         if isinstance(self.system, Flow) and self.system.n == 2:
             trials += [(local.point.z + 1e-3 * np.ptp(self.box, axis=0), -1) for local in self._locals[:4]]
         for z, sense in trials:
-            system = self.system if sense > 0 else self.system.reversed()  # type: ignore[union-attr]
-            w = system.start(z)
-            stepper = Stepper(system, w, operations=1e9)
-            for stride in (1, 8, 64, 512, 4096):
-                path = stepper(w, 4096, stride)
-                if len(path) < 4096 or not np.isfinite(path[-1]).all():
-                    break
-                w, guess = path[-1], Guess.from_path(path[1024:][::sense], stride * stepper.tick, system.n)
-                if guess and _width(path[3072:]) > 0.5 * _width(path[1024:]):
-                    stepper.spent = 0
-                    if isinstance(system, Flow) and (
-                        period := flow_period(stepper, path[1024:], Signature.of(path[1024:]))
-                    ):
-                        # The orbit has closed, and one turn of it is a far better guess than the average of many.
-                        turn = stepper(w, 8192, period / 8192 / stepper.tick)[::sense]
-                        guess = Guess.from_path(turn, period / 8192, system.n, period) or guess
-                    yield guess
-                    break
+            if guess := self._after_a_while(z, sense):
+                yield guess
+
+    def _after_a_while(self, z: Floats, sense: int) -> Guess | None:
+        system = self.system.reversed() if isinstance(self.system, Flow) and sense < 0 else self.system
+        w, guess = system.start(z), None
+        stepper = Stepper(system, w, operations=1e9)
+        for stride in (1, 8, 64, 512, 4096):
+            path = stepper(w, 4096, stride)[1024:]
+            if len(path) < 3072 or not np.isfinite(path[-1]).all() or not _width(path[2048:]) > 1e-9 * _width(path):
+                break
+            w, rough = path[-1], Guess.from_path(path[::sense], stride * stepper.tick, system.n)
+            guess = rough or guess
+            if rough and isinstance(system, Map):
+                break
+            # Once a flow's orbit has closed, one turn of it is a far better guess than the average of many.
+            if rough and (period := flow_period(stepper, path[2048:], Signature.of(path))):
+                return Guess.from_path(stepper(w, 8192, period / 8192 / stepper.tick)[::sense], period / 8192, system.n, period)
+        return guess
 
     def _edges(self) -> Iterator[Guess]:
         """An orbit between two basins shadows whatever parts them, and that may be a repelling cycle."""

@@ -323,4 +323,6 @@ def ode_of(game: Game, method: Method, order: int) -> tuple[Flow | None, str | N
     """The method's ODE, or a sentence on why it has none."""
     flow, trial = Flow(game, method, order), Flow(stage(game, method), method, 0)
     obstacle = trial.resolution.obstacle(trial.p)
+    if game.large and not obstacle and (method.slots or Map(trial.game, method).solves):
+        return None, f"The ODE of {method.name} is left out: with memory or an inner solve, it needs a smaller game."
     return (None, f"{method.name} has no ODE: {obstacle}.") if obstacle else (flow, None)
