@@ -145,7 +145,8 @@ def test_a_cluster_gives_the_same_answer_though_a_worker_dies():
                 states = [task.state for task in list(cluster.scheduler.tasks.values())]
                 if states.count("memory") > 1 and {"processing", "queued"} & set(states):
                     os.kill(victim, signal.SIGKILL)
-                    return killed.append(victim)
+                    killed.append(victim)
+                    break
                 time.sleep(0.005)
 
         killer = threading.Thread(target=kill_once_busy)

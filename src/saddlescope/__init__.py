@@ -8,15 +8,15 @@ if TYPE_CHECKING:
     from .analysis.analyze import analyze as analyze
     from .analysis.basins import basins as basins
     from .analysis.bifurcate import bifurcate as bifurcate
-    from .analysis.cloud import cloud as cloud
-    from .analysis.paper import paper as paper
-    from .analysis.report import report as report
     from .analysis.certify import certify as certify
+    from .analysis.cloud import cloud as cloud
     from .analysis.cycles import cycles as cycles
     from .analysis.diagnose import diagnose as diagnose
     from .analysis.monitor import Monitor as Monitor
     from .analysis.ode import ode as ode
+    from .analysis.paper import paper as paper
     from .analysis.phase import phase as phase
+    from .analysis.report import report as report
     from .analysis.run import run as run
     from .errors import InputError as InputError
     from .games.game import Game as Game

@@ -6,21 +6,20 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..dynamics.linear import field_jacobian
 from ..dynamics.systems import Flow, Map, ode_of, primary
 from ..engines.base import Floats
 from ..errors import InputError
 from ..games.game import Game
 from ..methods.classic import flow as gradient_flow
 from ..methods.contract import Method
-from .condition import Condition, checked_norm, condition
+from .condition import Condition, checked_norm
 from .inputs import Box, Methods, box_echo, box_for, methods_for
-from .local import Interval, Local, agreement, free_part
+from .local import Interval, Local, agreement
 from .remedies import Remedy, alternatives, confirmed, penalty_branch, remedies
 from .result import Problem, Result, Setting, unlisted, verb
 from .sizes import Site, points_of, site_at
-from .spectrum import Complexes, Spectrum, Verdict, contracting_norm
-from .stationary import Kind, Search, Stationarity, Stationary, classify, find_points
+from .spectrum import Complexes, Verdict, contracting_norm
+from .stationary import Kind, Search, Stationarity, Stationary
 from .trust import spurious_points
 
 
@@ -181,7 +180,7 @@ def _point(
         if best and confirmed(Local(system.changed(system.step_index, best[0]), point)):
             fields |= {"fastest_step": best[0], "fastest_radius": float(np.exp(best[1]))}
         verdicts[label] = MethodVerdict(**fields)
-    active = [game.variables[i] for i in np.flatnonzero(~point.free)]
+    active = [game.variables[i] for i in np.flatnonzero(~point.free).tolist()]
     eigenvalues, residuals = (None, None) if point.obstacle else site.eigenvalues()
     note = _point_note(point, kind, not_minimax, game)
     error = float(point.error.max())

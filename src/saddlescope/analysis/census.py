@@ -107,7 +107,7 @@ class _Counting:
         system, z = self.system if p is None else self.system.at(p), self.w[rows, : self.n]
         if game.large:
             return self._each_at_rest(rows, close, waited)
-        matrices, free = system.jacobian(w), ~np.any(z[:, None] == game.limits, axis=1)
+        matrices, free = system.jacobian(w), (z != game.limits[0]) & (z != game.limits[1])
         if system.model == "ode":  # A variable held on a bound is no neutral mode.
             matrices = matrices - np.eye(self.n) * ~free[:, None] * (1 + np.abs(matrices).max())
         spectrum = Spectrum.of(matrices, system.model == "map")

@@ -17,8 +17,8 @@ from ..games.game import Game
 from ..methods.contract import Method
 from .inputs import Methods, box_for, methods_for
 from .local import Local
-from .sizes import local_at, points_of
 from .result import Problem, Result, Setting, verb
+from .sizes import local_at, points_of
 from .spectrum import Verdict
 from .stationary import Stationary
 

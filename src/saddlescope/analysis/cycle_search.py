@@ -19,8 +19,8 @@ from .local import Local
 from .loops import Cycle, Loop, geometry
 from .normal_form import Mode, lyapunov
 from .recurrence import flow_period, principal_plane
-from .rules import Signature
 from .roots import spread
+from .rules import Signature
 from .shooting import Shooting
 from .sorting import NEUTRAL_ORBIT
 from .stationary import find_points
@@ -211,7 +211,9 @@ class Search:
                 break
             # Once a flow's orbit has closed, one turn of it is a far better guess than the average of many.
             if rough and (period := flow_period(stepper, path[2048:], Signature.of(path))):
-                return Guess.from_path(stepper(w, 8192, period / 8192 / stepper.tick)[::sense], period / 8192, system.n, period)
+                return Guess.from_path(
+                    stepper(w, 8192, period / 8192 / stepper.tick)[::sense], period / 8192, system.n, period
+                )
         return guess
 
     def _edges(self) -> Iterator[Guess]:

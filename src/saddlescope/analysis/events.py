@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -158,7 +158,7 @@ class Along:
             if len(values)
         ]
 
-    def _event(self, crossing: Crossing, kind: Type, multiplicity: int, **details: object) -> Bifurcation:
+    def _event(self, crossing: Crossing, kind: Type, multiplicity: int, **details: Any) -> Bifurcation:
         local, ends = self.local(crossing.at), np.array([crossing.low, crossing.high])
         value, (before, after) = float(local.system.p[self.index]), self._points(ends)[2]
         slack = 4 * EPS * abs(value)
@@ -169,10 +169,9 @@ class Along:
         short = round(value, 12 - int(np.log10(span.high - span.low)))
         value = short + 0.0 if bracket[0] <= short <= bracket[1] else value
         u = self.branch.at(crossing.at).u
-        return Bifurcation(
-            self.label, self.system.model, kind, value, bracket, np.where(np.abs(u[:-1]) < 1e-14, 0.0, local.point.z), multiplicity, side,  # type: ignore[arg-type]
-            local=local, u=u, branch=self.branch, place=crossing.at, **details,  # type: ignore[arg-type]
-        )  # fmt: skip
+        point = np.where(np.abs(u[:-1]) < 1e-14, 0.0, local.point.z)
+        details |= {"stable_side": side, "local": local, "u": u, "branch": self.branch, "place": crossing.at}
+        return Bifurcation(self.label, self.system.model, kind, value, bracket, point, multiplicity, **details)
 
     def _steady(self, crossing: Crossing, multiplicity: int) -> Bifurcation:
         """A real rate crosses zero: the branch turns back there, or meets another."""

@@ -198,7 +198,7 @@ class Locus(Curve):
             measures.append(self._measures(node.u))
         for i, ((a, self.pair), (b, _)) in enumerate(pairwise(nodes)):
             if self.kind == "fold" and a.tangent[-2:] @ b.tangent[-2:] < 0:
-                special.append(("cusp", self._between(a, b, lambda s, a=a: s.tangent[-2:] @ a.tangent[-2:]).u))
+                special.append(("cusp", self._between(a, b, lambda s: s.tangent[-2:] @ a.tangent[-2:]).u))  # noqa: B023
             if not self.rotating:
                 continue
             before, after = measures[i : i + 2]
@@ -210,7 +210,7 @@ class Locus(Curve):
                 continue
             for k in (3, 4) if discrete else ():
                 if (before[1] - 2 * np.pi / k) * (after[1] - 2 * np.pi / k) < 0:
-                    there = self._between(a, b, lambda s, k=k: self._measures(s.u)[1] - 2 * np.pi / k)
+                    there = self._between(a, b, lambda s: self._measures(s.u)[1] - 2 * np.pi / k)  # noqa: B023
                     special.append((f"resonance-1:{k}", there.u))
             # A node that happens to lie on the zero is passed over: the sign before it is the one before that.
             earlier = before[2] or (measures[i - 1][2] if i else 0)

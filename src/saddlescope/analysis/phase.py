@@ -17,8 +17,8 @@ from .branches import Branch
 from .census import FATES, Census, census
 from .inputs import Box, Methods, Range, Vary, box_for, methods_for, ranges_for, start_for, step_from
 from .loci import BifurcationCurve, Locus, SpecialPoint
-from .rules import Fate
 from .result import Array, Gridded, Problem, Setting, unlisted, verb
+from .rules import Fate
 
 _LINES = (0.013, 0.347, 0.659, 0.989)
 _WORK = 1e12  # operations, if no run were decided early

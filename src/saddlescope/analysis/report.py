@@ -8,7 +8,6 @@ import numpy as np
 
 from ..dynamics.systems import primary
 from ..engines.base import Floats
-from ..errors import InputError
 from ..games.game import Game
 from ..methods.contract import Method
 from .analyze import Analysis, analyze

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..engines.base import Floats
 
 EPS = float(np.finfo(float).eps)
-Complexes = NDArray[np.complex128]
+Complexes = NDArray[np.complexfloating[Any, Any]]
 Verdict = Literal["attracting", "unstable", "neutral", "undecided"]
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.sparse.linalg import gmres
 
 from .base import Array, Compiled, Floats, Function
 from .newton import newton_loop
 
 DENSE_SOLVE = 200
+_gmres: Callable[..., Array] = jax.scipy.sparse.linalg.gmres
 _TRACED: ContextVar[Any] = ContextVar("held")
 
 
@@ -39,7 +39,7 @@ class Jitted:
     @cached_property
     def cost(self) -> int:
         with jax.enable_x64(True):
-            shapes = [jax.ShapeDtypeStruct((n,), float) for n in self._sizes]
+            shapes = [np.broadcast_to(0.0, n) for n in self._sizes]
             estimate = self._jitted.lower(self._engine.held, *shapes).cost_analysis() or {}
         return 2000 + max(sum(self._sizes), int(estimate.get("flops", 0)))  # XLA's overhead dominates a small step
 
@@ -139,7 +139,7 @@ class JaxEngine:
 
         def iterate(matvec: Function, b: Array) -> Array:
             size = jnp.linalg.norm(b) + 1e-300
-            u = gmres(matvec, b / size, tol=1e-12, restart=30, maxiter=20, solve_method="incremental")[0]
+            u = _gmres(matvec, b / size, tol=1e-12, restart=30, maxiter=20, solve_method="incremental")[0]
             return u * size * jnp.where(jnp.linalg.norm(matvec(u) - b / size) <= 1e-8, 1.0, np.nan)
 
         return jax.lax.custom_linear_solve(jax.linearize(product, jnp.zeros_like(b))[1], b, iterate, iterate)

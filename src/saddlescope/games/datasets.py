@@ -25,7 +25,8 @@ def samples(source: Any) -> Any:
     array = np.asarray(source)
     if array.ndim < 2 or len(array) < 2 or not array.size or array.dtype.kind not in "buif":
         raise InputError(
-            f"The data must be numbers with a row for each of two or more samples, not {array.dtype} of shape {array.shape}."
+            "The data must be numbers with a row for each of two or more samples, "
+            f"not {array.dtype} of shape {array.shape}."
         )
     if array.size > MAX_VALUES or (array.dtype.kind == "f" and not np.isfinite(array).all()):
         raise InputError(f"The data must be finite, with at most {MAX_VALUES:,} values.")
@@ -72,7 +73,7 @@ def _read(path: Path) -> Any:
         ) from error
     if len(tables) != 1:
         raise InputError(
-            f"{path} must hold one array with a row for each sample, not {len(tables)}. Save that one alone with np.save."
+            f"{path} must hold one array with a row for each sample, not {len(tables)}. Save that one with np.save."
         )
     return next(iter(tables.values()))
 
@@ -81,7 +82,7 @@ def _cifar(files: dict[str, bytes], path: Path) -> Any:
     for name in _BATCHES:
         if name not in files:
             raise InputError(
-                f"{path} has no {name}. Use the binary version of CIFAR-10, {CIFAR_URL}; the Python one holds pickles."
+                f"{path} has no {name}. Use CIFAR-10's binary version, {CIFAR_URL}; the Python one holds pickles."
             )
         if not files[name] or len(files[name]) % _RECORD or len(files[name]) != max(map(len, files.values())):
             raise InputError(f"{name} in {path} is truncated. Fetch it again.")

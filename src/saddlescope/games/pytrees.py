@@ -43,7 +43,7 @@ class Flattening:
         for i, shape in self._shapes.items():
             size = int(np.prod(shape))
             leaves[i], used = vector[used : used + size].reshape(shape), used + size
-        return self._structure.unflatten(leaves)
+        return jax.tree.unflatten(self._structure, leaves)
 
 
 class PytreeGame:

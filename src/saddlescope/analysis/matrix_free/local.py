@@ -10,7 +10,7 @@ from ...dynamics.systems import System
 from ...engines.base import Array, Floats
 from ..condition import Condition, natural_norm
 from ..krylov import Product
-from ..local import Interval, Local, Stability
+from ..local import Local, Stability
 from ..spectrum import Complexes, Spectrum, Verdict, growth_of
 from ..stationary import Stationary
 from .solvers import SURE, Leading, Score, complexified, leading, random_start, solve

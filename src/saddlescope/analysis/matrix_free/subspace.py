@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -10,7 +11,7 @@ from ...dynamics.linear import field_product
 from ...engines.arrays import JaxEngine
 from ...engines.base import Floats
 from ...games.game import Game
-from ..krylov import Arnoldi, Product, Ritz, real_span
+from ..krylov import Arnoldi, Product, Ritz
 from ..spectrum import Complexes
 from ..stationary import Kind, Stationary
 from .solvers import ROOM, SURE, leading, random_start, solve
@@ -108,7 +109,7 @@ class Subspace:
         game, free, tiny = self.game, self.point.free, 1e-12 * np.abs(self.edge.values).max()
         x, y = ((np.arange(game.size) < game.n_min) == side for side in (True, False))
 
-        def sign(product: Product, mask: Floats) -> int | None:
+        def sign(product: Product, mask: Any) -> int | None:
             found = leading(
                 lambda v: product(_placed(v, mask & free))[mask & free],
                 random_start(int((mask & free).sum())),
@@ -137,7 +138,7 @@ class Subspace:
         return (None, False) if b is None else ("minimax", False) if b == 1 else ("other", b == -1)
 
 
-def _placed(values: Floats, mask: Floats) -> Floats:
+def _placed(values: Floats, mask: Any) -> Floats:
     whole = np.zeros(len(mask))
     whole[mask] = values
     return whole

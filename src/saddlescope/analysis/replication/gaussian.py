@@ -47,20 +47,27 @@ def replicate() -> Findings:
     converges = all(r.fate == "converges" for r in alternating[1:])
     claims = [
         Claim(
-            "Theorem 1: the α at which GDA turns attracting, on Gaussian data", printed, birth.value,
-            bool(np.isclose(printed, birth.value, rtol=1e-6)), f"Printed with Σ′ − Σ. With Σ + Σ′ it gives {corrected:.9g}.",
+            "Theorem 1: the α at which GDA turns attracting, on Gaussian data",
+            printed,
+            birth.value,
+            bool(np.isclose(printed, birth.value, rtol=1e-6)),
+            f"Printed with Σ′ − Σ. With Σ + Σ′ it gives {corrected:.9g}.",
         ),
         Claim(
-            "The one-layer GAN's transition", "a Hopf bifurcation with a shrinking cycle",
-            f"{birth.criticality} Neimark-Sacker point; cycle sizes {', '.join(f'{s:.3g}' for s in sizes)}", bool(shrinks),
+            "The one-layer GAN's transition",
+            "a Hopf bifurcation with a shrinking cycle",
+            f"{birth.criticality} Neimark-Sacker point; cycle sizes {', '.join(f'{s:.3g}' for s in sizes)}",
+            bool(shrinks),
             f"The normal form predicts {', '.join(f'{s:.3g}' for s in predicted)}.",
         ),
         Claim(
-            "Regularisation makes AGDA converge", "converges",
-            "; ".join(f"α = {a:g}: {r.fate}" for a, r in zip(penalties, alternating, strict=True)), converges,
+            "Regularisation makes AGDA converge",
+            "converges",
+            "; ".join(f"α = {a:g}: {r.fate}" for a, r in zip(penalties, alternating, strict=True)),
+            converges,
             "The data's own curvature already damps AGDA at α = 0, slowly; the penalty speeds that up.",
         ),
-    ]  # fmt: skip
+    ]
     theorem = [
         Line(np.c_[track.values, track.growth * STEP], "computed"),
         *(
@@ -70,11 +77,23 @@ def replicate() -> Findings:
     ]
     panels = [
         Panel("Theorem 1", ("α", "growth per step"), theorem),
-        Panel("The cycle shrinks", ("α", "size"), [Line(np.c_[alphas, sizes], "runs", "o"), Line(np.c_[[*alphas, birth.value], [*predicted, 0]], "normal form", "k--")]),
-        Panel("AGDA with a penalty", ("step", "log₁₀ ‖z‖"), [
-            Line(np.c_[r.ticks, np.log10(np.linalg.norm(r.states, axis=1) + 1e-16)][r.ticks <= 4000], f"α = {a:g}") for a, r in zip(penalties, alternating, strict=True)
-        ]),
-    ]  # fmt: skip
+        Panel(
+            "The cycle shrinks",
+            ("α", "size"),
+            [
+                Line(np.c_[alphas, sizes], "runs", "o"),
+                Line(np.c_[[*alphas, birth.value], [*predicted, 0]], "normal form", "k--"),
+            ],
+        ),
+        Panel(
+            "AGDA with a penalty",
+            ("step", "log₁₀ ‖z‖"),
+            [
+                Line(np.c_[r.ticks, np.log10(np.linalg.norm(r.states, axis=1) + 1e-16)][r.ticks <= 4000], f"α = {a:g}")
+                for a, r in zip(penalties, alternating, strict=True)
+            ],
+        ),
+    ]
     return claims, [
         Plate("gaussian", f"The one-layer GAN on Gaussian data with variances {VARIANCES}, at scale {SCALE}", [panels])
     ]

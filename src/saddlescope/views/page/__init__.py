@@ -7,8 +7,8 @@ import jinja2
 from ...analysis.report import Report
 from ...analysis.result import Result
 from ..files import whole_file, writable
-from ..plots import plot, styled
 from ..notebook import lead_and_rest
+from ..plots import plot, styled
 from .fragments import image
 from .report import sections
 

@@ -1,14 +1,11 @@
 """Pieces of HTML."""
 
 import base64
-import re
 from io import BytesIO
 
 from latex2mathml.converter import convert
 from markupsafe import Markup
 from matplotlib.figure import Figure
-
-from ...analysis.result import Result
 
 _LONGEST_TYPESET = 4000
 

@@ -37,7 +37,7 @@ def sections(report: Report) -> dict[str, Any]:
         for p in analysis.points[:_MOST_POINTS]
     ]
     methods = [_method(report, label, colour) for label, colour in colours(analysis.settings).items()]
-    parts = {
+    parts: dict[str, Any] = {
         "title": analysis.problem.formula[:300],
         "answer": answer(report),
         "points": points,

@@ -25,7 +25,9 @@ def plot(result: Basins) -> Figure:
 def end_colours(ends: list[Attractor]) -> list[str]:
     """The first end of each fate has that fate's colour, and further attractors take the unused ones."""
     fates = [a.fate for a in ends]
-    spare = [colour for colour in (*PALETTE[5:7], *PALETTE[2:5]) if colour not in [FATE_COLOURS[fate] for fate in fates]]
+    spare = [
+        colour for colour in (*PALETTE[5:7], *PALETTE[2:5]) if colour not in [FATE_COLOURS[fate] for fate in fates]
+    ]
     repeats = [i for i, fate in enumerate(fates) if fate in fates[:i] and fate != "undecided"]
     return [
         spare[repeats.index(i) % len(spare)] if i in repeats else FATE_COLOURS[fate] for i, fate in enumerate(fates)
