@@ -70,9 +70,10 @@ def test_a_matrix_free_bifurcation_is_that_of_the_small_game_inside():
 
     game = ss.Game.from_jax(objective, np.zeros(150), np.ones(150), {"alpha": 100})
     found = ss.bifurcate(game, EGM(0.002), vary={"alpha": (100, 200)}).bifurcations
-    assert [(e.type, e.value, e.lyapunov) for e in found] == [
-        approx(("hopf", 142.8285685709, -0.0436241103), rel=1e-7),
-        approx(("neimark-sacker", 161.6816932594, -0.0172836031), rel=1e-7),
+    assert [e.type for e in found] == ["hopf", "neimark-sacker"]
+    assert [(e.value, e.lyapunov) for e in found] == [
+        approx((142.8285685709, -0.0436241103), rel=1e-7),
+        approx((161.6816932594, -0.0172836031), rel=1e-7),
     ]
 
 
@@ -181,3 +182,23 @@ def test_a_noisy_cycle_is_not_a_cloud():
 
     game = ss.Game.from_jax(objective, 1.0, 1.0, expectation=quartic)
     assert only(ss.run(game, EGM(0.002), batch=10).runs).fate == "cycles"
+
+
+def test_noise_in_the_jacobian_counts_where_no_kick_points():
+    def objective(x, y, data):
+        return data.mean() * x[0] ** 2 / 2 + (x[1:] @ x[1:] - y @ y) / 2
+
+    game = ss.Game.from_jax(objective, np.ones(20), np.ones(20), data=np.array([-4.0, 6.0]))
+    assert "mean square grow" in only(ss.cloud(game, GDA(0.45), batch=1).clouds).reason
+
+
+@pytest.mark.parametrize("size", [2, 110])
+def test_a_kink_in_a_jax_game_is_undecided(size):
+    game = ss.Game.from_jax(lambda x, y: (x @ x - y @ y) / 2 - jax.nn.relu(x).sum(), np.zeros(size), np.zeros(size))
+    assert only(ss.analyze(game, GDA(0.1), start=np.zeros(2 * size)).points[0].methods).verdict == "undecided"
+
+
+def test_newton_krylov_on_a_pure_rotation():
+    speeds = np.linspace(0.01, 1, 110)
+    game = ss.Game.from_jax(lambda x, y: x @ (speeds * y), np.full(110, 0.1), np.full(110, 0.1))
+    assert np.abs(ss.analyze(game, GDA(0.1)).points[0].point).max() < 1e-10

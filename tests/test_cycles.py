@@ -123,3 +123,20 @@ def test_a_cycle_that_returns_to_the_point_is_one_branch():
     game = field("-((1 - m^2) x - y - x(x^2+y^2)); -(x + (1 - m^2) y - y(x^2+y^2))", {"m": 0})
     (branch,) = ss.cycles(game, Flow(), vary={"m": (-2, 2)}).branches
     assert (branch.start.value, branch.end.type, branch.end.value) == approx((-1, "hopf", 1))
+
+
+def test_a_cycle_under_bounds_stays_inside_them():
+    game = ss.Game.from_formula("x^4/4 - 0.77x^2/2 + x y").with_bounds({"x": (-0.5, 0.5)})
+    (cycle,) = ss.cycles(game, Flow(), box=(-1, 1)).cycles
+    z, crossings, h = np.array([0.1, 0.0]), [], 1e-3
+    for k in range(60_000):
+        before, z = z, np.clip(z - h * np.array([z[0] ** 3 - 0.77 * z[0] + z[1], -z[0]]), [-0.5, -9], [0.5, 9])
+        crossings += [k * h] * bool(before[0] < 0 <= z[0])
+    assert (cycle.period, cycle.high[0]) == approx((crossings[-1] - crossings[-2], 0.5), rel=2e-3)
+
+
+def test_two_oscillators_make_a_torus_or_a_family_but_no_limit_cycle():
+    for coupling, attracting in ((1.7, True), (1, False)):
+        game = ss.Game.from_formula(f"x1^4/4 - x1^2/2 + x1 y1 + x2^4/4 - x2^2/2 + {coupling} x2 y2")
+        (run,) = ss.run(game, ss.methods.EGM(0.05), start=(1, 0.3, 0.2, 1)).runs.values()
+        assert (run.fate, run.attracting, run.steps_per_turn is None) == ("cycles", attracting, attracting)

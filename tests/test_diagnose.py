@@ -554,3 +554,10 @@ def test_each_example_fails_is_diagnosed_and_is_fixed(capsys, name, cause, measu
 def test_importing_it_imports_no_framework():
     code = "import sys, saddlescope as ss; ss.diagnose, ss.Monitor; assert not {'torch', 'jax'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_weights_on_a_kink_are_undecided():
+    x, y = (torch.zeros(3, requires_grad=True) for _ in "xy")
+    optimisers = [torch.optim.SGD([weights], lr=0.1) for weights in (x, y)]
+    found = ss.diagnose(lambda: (x @ x / 2 - x.relu().sum(), y @ y / 2), optimisers)
+    assert (found.verdict, "kink" in found.reason) == ("undecided", True)

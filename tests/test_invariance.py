@@ -31,8 +31,8 @@ def test_scaling_shifting_and_rotating(seed, name):
         found, run = only(point.methods), only(ss.run(game, method, start=start).runs)
         words = point.kind, found.verdict, found.ode_verdict, found.condition, run.fate, run.attracting
         steps = np.ravel(found.stable_steps or []) * scale
-        answers.append((*words, found.ode_rate / scale, found.condition_margin / scale, run.size or 0, *steps))
-    assert answers[1:] == [approx(answers[0], rel=1e-5)] * 4
+        answers.append((words, (found.ode_rate / scale, found.condition_margin / scale, run.size or 0, *steps)))
+    assert answers[1:] == [(answers[0][0], approx(answers[0][1], rel=1e-5))] * 4
 
 
 @pytest.mark.parametrize("scale", [1e-8, 1e8])

@@ -195,9 +195,7 @@ def _point_note(point: Stationary, kind: Kind | None, not_minimax: bool, game: G
     if kind == "degenerate":
         return "the Jacobian is singular here"
     if kind == "other" and game.structure == "objective":
-        return (
-            "not a local minimax" if not_minimax else "not strictly Nash or minimax; second derivatives can't say more"
-        )
+        return "not a local minimax" if not_minimax else "neither a strict Nash nor a strict minimax point"
     return None
 
 

@@ -59,7 +59,7 @@ class _Counting:
         self.result = Census.blank(count)
         self.live, self.w, self.p, self._first = np.arange(count), states, p, states[:, : self.n]
         self._extent, self._held = np.zeros(count), np.zeros(count, int)
-        self._before = Signature(np.full((count, self.n), np.nan), np.full((count, self.n), np.nan))
+        self._before = Signature(np.full((count, self.n), np.nan), np.full((count, self.n), np.nan), np.zeros(count))
 
     def _p(self, rows: Any) -> Floats | None:
         return None if self.p is None else self.p[self.live[rows]]
@@ -122,7 +122,7 @@ class _Counting:
 
         slopes = np.where(free[:, None] & free[:, :, None], field_jacobian(game)(z, system.values), np.eye(self.n))
         stationary = vanishes(game.raw_field(z, system.values) * free, slopes)
-        unstable, attracting = (spectrum.signs > 0).any(axis=1), (spectrum.signs < 0).all(axis=1)
+        unstable, attracting = spectrum.signs.max(axis=1) > 0, spectrum.signs.max(axis=1) < 0
         # Where the field has underflowed to nothing, no derivative can tell a solution from a flat tail.
         flat, values = np.zeros(len(z), bool), np.broadcast_to(system.values, (len(z), len(game.params)))
         for i in np.flatnonzero(spectrum.signs[:, 0] == 0) if game.symbolic and game.symbolic.hazards else ():
@@ -174,7 +174,7 @@ class _Counting:
         while rows.size and 48 * stride <= ticks:
             p, size = self._p(rows), signature.size[rows]
             growth = rules.separation(
-                lambda w, p=p, k=stride: self.stepper(w, 1, k, p)[:, 0], self.w[rows], self.n, size
+                self.system, lambda w, p=p, k=stride: self.stepper(w, 1, k, p)[:, 0], self.w[rows], size
             )
             # One pair of orbits is a noisy witness, so it has to be well past the threshold.
             chaotic = growth > 2 * rules.CHAOTIC

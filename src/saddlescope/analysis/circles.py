@@ -129,7 +129,7 @@ class Circle(Loop):
         rate, turn, n = self.normal_rate(u), self.turn(u), self.system.n
         shape = self.centre[:n] + resampled((self.nodes(u) - self.centre)[:, :n], max(256, 4 * self.count))
         fields = {
-            "attracting": bool(rate < 0) if abs(rate) * turn > (1e-8 if self.system.size == 2 else 1e-6) else None,
+            "attracting": bool(rate < 0) if abs(rate) * turn > (1e-8 if self.system.size == 2 else 2e-5) else None,
             "steps_per_turn": turn,
             "period": None,
             "rate": rate,

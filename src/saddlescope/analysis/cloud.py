@@ -136,6 +136,8 @@ def _summed(noisy: Minibatches, local: Local, seed: int) -> tuple[float, float]:
     n, rate = local.system.n, local.spectrum.rate
     affordable = 2e11 / noisy.product.cost
     count = int(np.clip(affordable * -rate / 3, 8, 512))
+    if _mean_square_growth(noisy, local, seed, min(count, 128)) >= 0:
+        return np.inf, np.nan
     kicks = _kicks(noisy, local, seed, count)
     totals, first = np.zeros(count), None
     for k in range(1, int(max(affordable / count, 64))):
@@ -148,6 +150,21 @@ def _summed(noisy: Minibatches, local: Local, seed: int) -> tuple[float, float]:
             return np.inf, np.nan
         kicks = noisy.product(_at_point(local, seed, k * count + np.arange(count)), local.system.p, kicks)
     return np.nan, np.nan
+
+
+def _mean_square_growth(noisy: Minibatches, local: Local, seed: int, count: int) -> float:
+    """In every direction, not only those that Q excites. Probes that grow are cloned, since rare ones set the mean."""
+    random, logs = np.random.default_rng(seed), []
+    probes = random.normal(size=(count, local.system.size))
+    for k in range(60):
+        probes = probes / np.linalg.norm(probes, axis=1, keepdims=True)
+        probes = noisy.product(_at_point(local, seed, k * count + np.arange(count)), local.system.p, probes)
+        squares = (probes**2).sum(axis=1)
+        if not squares.sum() > 0:
+            return -np.inf
+        probes, logs = probes[random.choice(count, count, p=squares / squares.sum())], [*logs, np.log(squares.mean())]
+    # Growth within the sampling error is left for the series itself to show.
+    return float(np.mean(logs[20:]) - 3 * np.std(logs[20:]) / 40**0.5)
 
 
 def _root_of_mean(squares: Floats) -> tuple[float, float]:

@@ -18,6 +18,7 @@ from .fate import Orbit
 from .inputs import Range
 from .loops import Cycle, Loop
 
+_AT_A_BOUND = "the cycle reaches a bound, and goes on with corners"
 _MAX_CYCLES = 1500
 _BATCH = 2**20  # numbers in the matrices and shapes of the cycles that are solved for together
 
@@ -129,10 +130,13 @@ class Walk:
             guess = node.u - (node.u[-1] - edge) / node.tangent[-1] * node.tangent
             guess[-1] = edge
             last = correct(self.loop, guess, np.eye(len(guess))[-1])
-            if last and self.cycles[-1].value != self._value(last.u):
+            inside = last and self.loop.describe(last.u).within(self.loop.system.game.limits)
+            if last and inside and self.cycles[-1].value != self._value(last.u):
                 self._keep(last)
             return Landmark("range", (self.span.low, self.span.high)[int(edge)])
         cycle, previous = self.loop.describe(node.u, value=self._value(node.u)), self.cycles[-1]
+        if not cycle.within(self.loop.system.game.limits):
+            return Landmark("bound", float(previous.value or 0), _AT_A_BOUND)
         if None not in (cycle.attracting, previous.attracting) and cycle.attracting != previous.attracting:
             self._change_of_stability(node, reach)
         self._keep(node, cycle)
@@ -176,6 +180,8 @@ class Walk:
     def _why_it_stopped(self) -> Landmark:
         loop, u, cycle = self.loop, self._last.u, self.cycles[-1]
         value = float(cycle.value or 0)
+        if not cycle.within(loop.system.game.limits, 0.05):
+            return Landmark("bound", value, _AT_A_BOUND)
         if cycle.size < 0.02 * loop.scale:
             return Landmark("birth", value, point=cycle.centre)
         if loop.turn(u) > 1.5 * self._turn and (slowing := self._slowing()):

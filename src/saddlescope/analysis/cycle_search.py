@@ -22,7 +22,7 @@ from .recurrence import flow_period, principal_plane
 from .roots import spread
 from .rules import Signature
 from .shooting import Shooting
-from .sorting import NEUTRAL_ORBIT
+from .sorting import NEUTRAL_ORBIT, WANDERING
 from .stationary import find_points
 
 
@@ -82,7 +82,7 @@ def solved(label: str, system: Map | Flow, span: Range | None, guess: Guess) -> 
             and loop.turn(found.u) > 2 * (system.model == "map")
         ):
             accepted = loop.accept(found.u, found.tangent)
-            if accepted and _winds_once(loop.describe(accepted[0])):
+            if accepted and _winds_once(cycle := loop.describe(accepted[0])) and cycle.within(system.game.limits):
                 return loop, Solution(*accepted)
     return None
 
@@ -123,6 +123,8 @@ class Search:
         self._labels = self._atlas.pilot(self._starts, 2**16 if system.model == "map" else 2**12)
         if (self._labels == RUNNING).mean() > 0.1:
             self.notes.append("Some of the runs that look for cycles were undecided, so a cycle may be missing.")
+        if WANDERING in self._labels or any(outcome.fate == "chaotic" for outcome in self._atlas.attractors):
+            self.notes.append(f"Some runs of {label} are chaotic; the unstable cycles within chaos are not listed.")
         if NEUTRAL_ORBIT in self._labels:
             self.notes.append(f"{label} has a family of neutral orbits; none of them is a limit cycle.")
 
@@ -131,6 +133,8 @@ class Search:
             guess = self._from_outcome(outcome)
             if found := guess and solved(self.label, self.system, self.span, guess):
                 yield found
+            elif not (outcome.period or outcome.steps_per_turn):
+                self.notes.append(f"{self.label} also settles on a set with several frequencies, which is no cycle.")
             else:
                 self.observed.append(self._as_observed(outcome))
         for guess in (*self._near_points(), *self._unsettled(), *self._edges()):

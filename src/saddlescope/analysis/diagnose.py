@@ -13,7 +13,7 @@ from .result import Result, unlisted, verb
 from .spectrum import Complexes, Verdict
 from .training import stationarity
 from .training.checkpoint import Bounds, Checkpoint, Setup
-from .training.checks import check
+from .training.checks import check, on_a_kink
 from .training.ends import Ends, ends
 from .training.modes import Cause
 from .training.reading import Finding, Reading, random_start, room_for
@@ -113,8 +113,11 @@ def _diagnosis(at: Checkpoint, setup: Setup, budget: int, rollout: int, toleranc
         spectrum = Ends(values[np.argsort(-np.abs(values), kind="stable")], np.zeros(len(values)))
     assert spectrum is not None
     eigenvalues, residuals = spectrum.reported(at.trainer.eps)
+    answer = reading.answer
+    if answer[0] == "attracting" and on_a_kink(at):
+        answer = "undecided", "the weights sit on a kink, where the gradient jumps and J says nothing"
     return Diagnosis(
-        *reading.answer,
+        *answer,
         stationary=reading.stationary,
         gradient_norm=reading.gradient_norm,
         growth=reading.growth,
@@ -160,5 +163,5 @@ def _across(found: list[Diagnosis]) -> Diagnosis:
     verdicts = [d.verdict for d in found]
     if len(set(verdicts)) == 1:
         return result
-    tally = f"{verdicts.count('unstable')} of {len(found)}"
-    return replace(result, verdict="undecided", reason=f"the batches disagree, and {tally} are unstable")
+    tally = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in dict.fromkeys(verdicts))
+    return replace(result, verdict="undecided", reason=f"the batches disagree: {tally}")

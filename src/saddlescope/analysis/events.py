@@ -112,6 +112,7 @@ class Along:
             inside = (a <= scan.places) & (scan.places <= b)
             if (scan.spectrum.signs[inside, 0] < 0).any():
                 values = self._points(np.r_[a, scan.places[inside], b])[2].clip(span.low, span.high)
+                values[np.abs(values) < 1e-13 * (span.high - span.low)] = 0
                 stretches += [(float(values.min()), float(values.max()))] if np.ptp(values) else []
         return merged(stretches, 1e-7 * (span.high - span.low))
 

@@ -18,6 +18,8 @@ from .resting import Funnel, fixed_near, stationary_near
 from .result import unlisted
 from .rules import Fate, Signature
 
+_LONGEST = 2**40  # A flow that has stopped costs nothing to run, so time is limited too.
+
 
 def samples_for(size: int) -> int:
     """The states kept of each window: fewer of a large game, to bound the memory."""
@@ -80,7 +82,7 @@ class Orbit:
             self.stepper.spent,
         )
         states = self.stepper(before, min(samples, ticks), self.stride)
-        self._last_cost, self._ending = self.stepper.spent - spent, self.stepper.left <= 0
+        self._last_cost, self._ending = self.stepper.spent - spent, self.stepper.left <= 0 or ticks > _LONGEST
         times = self.ticks[-1][-1] + self.stride * np.arange(1.0, len(states) + 1)
         good = int(np.isfinite(states).all(axis=1).cumprod().sum())
         if good:
@@ -194,7 +196,6 @@ class Orbit:
         drawn = "the orbit has settled, and returns to it when nudged"
         drift, resolution = self._drift(), self.signatures[-1].resolution
         if drift > resolution:
-            self._patience = 0
             if (chaos := self._chaos()) or self._chaotic:
                 return chaos
             rough = drift < rules.ROUGH and (self._ending or (self._length >= 2**17 and not self.system.game.smooth))
@@ -239,6 +240,7 @@ class Orbit:
         else:
             turn = recurrence.steps_per_turn(stepper, states, self.stride)
             states = np.vstack([states, stepper(self.last, dense)])
+            reason += "" if turn else "; it has no single frequency, as on a torus"
         return Outcome(
             "cycles",
             reason,

@@ -198,7 +198,7 @@ class Locus(Curve):
             measures.append(self._measures(node.u))
         for i, ((a, self.pair), (b, _)) in enumerate(pairwise(nodes)):
             if self.kind == "fold" and a.tangent[-2:] @ b.tangent[-2:] < 0:
-                special.append(("cusp", self._between(a, b, lambda s: s.tangent[-2:] @ a.tangent[-2:]).u))  # noqa: B023
+                special.append(("cusp", self._between(a, b, lambda s: float(s.tangent[-2:] @ a.tangent[-2:])).u))  # noqa: B023
             if not self.rotating:
                 continue
             before, after = measures[i : i + 2]

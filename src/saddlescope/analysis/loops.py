@@ -48,6 +48,11 @@ class Cycle:
     shape: Floats = unlisted()
     """Points along it, evenly spaced in time."""
 
+    def within(self, limits: Floats, margin: float = -1e-9) -> bool:
+        """Whether every variable that moves stays inside its bounds, by a margin relative to the cycle's size."""
+        room = np.minimum(self.low - limits[0], limits[1] - self.high)
+        return bool((room[self.high - self.low > 1e-9 * self.size] > margin * self.size).all())
+
 
 _QUARTIC = np.linalg.inv(np.vander(np.arange(-2.0, 3), increasing=True))
 

@@ -28,7 +28,7 @@ def noisy_run(
             path,
             np.arange(float(len(path))),
         )
-    limit = budget or int(np.clip(2e10 / noisy.step.cost, 2**9, 2**20))
+    limit = budget or int(np.clip(2e10 / noisy.step.cost, 2**9, 2**17))
     parts, ticks, length = [z[None]], [np.zeros(1)], min(limit, 512)
     while True:
         stride = rules.stride_for(length, samples := min(length, samples_for(fluid.size)))
@@ -68,12 +68,9 @@ def _judge(
     halves, centre = np.array_split(tail, 2), tail.mean(axis=0)
     size, (early, late) = _rms(tail - centre), (_rms(half - centre) for half in halves)
     slack = 0.3 if last else 0.1
-    if (
-        abs(early - late) > slack * size
-        or np.linalg.norm(halves[0].mean(axis=0) - halves[1].mean(axis=0)) > 3 * slack * size
-    ):
-        if size > 100 * rules.closeness(final, scale):
-            return None
+    drift = float(np.linalg.norm(halves[0].mean(axis=0) - halves[1].mean(axis=0)))
+    if max(abs(early - late), drift / 3) > slack * size and size > 100 * rules.closeness(final, scale):
+        return None
     w = fluid.start(final)
     limit = Orbit(Stepper(fluid, w, budget), w).decide()
     if limit.fate in ("converges", "stalls") and limit.attracting and limit.point is not None:

@@ -49,6 +49,12 @@ def steps_per_turn(stepper: Stepper, states: Floats, stride: int) -> float | Non
     typical = np.angle(turned.sum())
     angle = typical + w @ np.angle(turned * np.exp(-1j * typical))
     harmonic = abs(w @ (here * np.exp(-1j * angle * stride * np.arange(len(z)))))
+    # On a curve, states with nearly the same phase lie close together; on a torus they don't.
+    ordered = z[np.argsort(angle * stride * np.arange(len(z)) % (2 * np.pi))]
+    if np.median(np.linalg.norm(np.diff(ordered, axis=0), axis=1)) > (0.01 + 10 / len(z)) * np.linalg.norm(
+        z.std(axis=0)
+    ) * (1 if stepper.system.game.smooth else 10):
+        return None
     return float(2 * np.pi / abs(angle)) if angle and harmonic > 0.1 * np.abs(here).mean() else None
 
 
@@ -67,7 +73,10 @@ def flow_period(stepper: Stepper, states: Floats, signature: Signature) -> float
             return float((stepper(origin, 1, t)[0] - start) @ normal)
 
         t = bracket(height, 0, stride, heights[i], heights[i + 1])[1]
-        if np.abs(stepper(path[i], 1, t)[0] - start).max() <= 300 * signature.resolution * signature.size:
+        if (
+            np.abs(stepper(path[i], 1, t)[0] - start).max()
+            <= (300 * signature.resolution + 1e-4 * (not stepper.system.game.smooth)) * signature.size
+        ):
             return float(((i + 1) * stride + t) * stepper.tick)
     return None
 
@@ -77,7 +86,7 @@ def exponent(stepper: Stepper, states: Floats, size: float, longest: int) -> tup
 
     def growth(pairs: int, stride: int) -> Floats:
         base = states[:: max(1, len(states) // pairs)][:pairs]
-        return separation(lambda w: stepper(w, 1, stride)[:, -1], base, stepper.system.n, size)
+        return separation(stepper.system, lambda w: stepper(w, 1, stride)[:, -1], base, size)
 
     stride = 1
     with np.errstate(all="ignore"):

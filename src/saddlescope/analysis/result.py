@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import wraps
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -23,7 +25,13 @@ Verb = TypeVar("Verb", bound=Callable[..., Any])
 
 def verb(function: Verb) -> Verb:
     """Overflow and NaN are findings here, to be reported in the result and not as warnings."""
-    return np.errstate(all="ignore")(function)
+
+    @wraps(function)
+    def quiet(*arguments: Any, **options: Any) -> Any:
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            return function(*arguments, **options)
+
+    return cast(Verb, quiet)
 
 
 def unlisted(default: Any = None) -> Any:

@@ -78,6 +78,8 @@ class Signature:
 
     mean: Floats
     deviation: Floats
+    askew: Any = 0.0
+    """The deviation along one oblique direction, which tells how the variables move together."""
 
     @classmethod
     @np.errstate(all="ignore")
@@ -85,10 +87,12 @@ class Signature:
         w, offsets = weights(z.shape[-2]), z - z[..., -1:, :]
         shift = w @ offsets
         offsets -= shift[..., None, :]
-        return cls(z[..., -1, :] + shift, np.sqrt(w @ np.square(offsets, out=offsets)))
+        n = z.shape[-1]
+        askew = np.sqrt(np.square(offsets @ np.cos(np.arange(n))) @ w / n) if n > 2 else np.zeros(shift.shape[:-1])
+        return cls(z[..., -1, :] + shift, np.sqrt(w @ np.square(offsets, out=offsets)), askew)
 
     def __getitem__(self, rows: Any) -> "Signature":
-        return Signature(self.mean[rows], self.deviation[rows])
+        return Signature(self.mean[rows], self.deviation[rows], self.askew[rows])
 
     @property
     def size(self) -> Any:
@@ -104,7 +108,7 @@ class Signature:
     def distance(self, other: "Signature") -> Any:
         """Relative to the size of the orbit; infinite where the orbit is too small to measure."""
         change = np.maximum(np.abs(self.mean - other.mean), np.abs(self.deviation - other.deviation)).max(axis=-1)
-        relative = change / self.size
+        relative = np.maximum(change, np.abs(self.askew - other.askew)) / self.size
         return np.where((self.resolution < 1e-3) & (self.size < np.inf) & (relative >= 0), relative, np.inf)
 
 
@@ -121,9 +125,16 @@ ROUGH = 1e-4
 
 
 @np.errstate(all="ignore")
-def separation(advance: Any, base: Floats, n: int, size: Any) -> Floats:
+def separation(system: System, advance: Any, base: Floats, size: Any) -> Floats:
     """The logarithm of how much each application of `advance` parts each orbit from a close neighbour."""
-    gap = (1e-8 * size + 1e3 * EPS * np.abs(base).max(axis=1))[:, None]
+    n = system.n
+    if system.model == "ode" and n <= 2:  # A flow in the plane has no room for chaos.
+        return np.full(len(base), -1.0)
+    # An integrator is less exact at corners, and its error must stay well below the gap.
+    gap = (
+        (1e-6 if system.model == "ode" and not system.game.smooth else 1e-8) * size
+        + 1e3 * EPS * np.abs(base).max(axis=1)
+    )[:, None]
     offset, logs = np.zeros_like(base), []
     offset[:, :n] = np.random.default_rng(0).normal(size=n)
     for _ in range(24):

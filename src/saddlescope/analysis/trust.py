@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..dynamics.systems import System
+from ..dynamics.systems import Map, System
 from ..engines.base import Floats
 from .roots import Equations
 from .stationary import Stationarity
 
 
 def spurious_points(system: System, box: Floats) -> list[Floats] | None:
-    """Those found in the box; None where no search applies, as with memory or bounds."""
+    """Those found in the box; None where no search applies, as with memory, bounds or an inner solve."""
     game = system.game
     if system.size > system.n or game.bounds or game.large:
         return None
@@ -22,7 +22,7 @@ def spurious_points(system: System, box: Floats) -> list[Floats] | None:
         Stationarity(game, system.values, box),
     )
     starts = int(min(3e5 / (system.compiled.cost * system.n), 256))
-    if starts < 4:
+    if starts < 4 or (isinstance(system, Map) and system.solves):
         return None
     ends = equations.newton(equations.starts(starts, 0), 40)
     ends = ends[((box[0] <= ends) & (ends <= box[1])).all(axis=1)]

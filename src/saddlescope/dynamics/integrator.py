@@ -51,7 +51,7 @@ def integrate(
         h = where(wish < left, wish, left)
         move, error = _extrapolate(velocity, z, h)
         # A step through a bound is cut short there; its error is of second order in the overshoot.
-        ratio = (size(error) + 1e-5 * size(settle(z + move) - (z + move))) / (
+        ratio = (size(error) + 1e-2 * size(settle(z + move) - (z + move))) / (
             tolerance * size(move) + 4e-16 * size(z) + floor[0]
         )
         good = where(allowed > 0, ratio <= 1, False)

@@ -9,6 +9,11 @@ from .systems import Flow, Map
 _SUBSTEPS_PER_TICK = 200
 
 
+def _efficiency(system: Map | Flow, cost: int) -> float:
+    """Operations a second, relative to a scalar graph: JAX is fast on large arrays and slow on small ones."""
+    return 1 if system.game.symbolic else 10 if cost > 1e6 else 0.25
+
+
 class Stepper:
     """A tick is one step of a map, or a fixed time of a flow. `spent` counts steps, or an integrator's substeps."""
 
@@ -23,7 +28,7 @@ class Stepper:
             self.tick = self._time_scale(np.atleast_2d(start)[:64])
             self._floor = 1e-15 * min(1.0, np.abs(start).max()) + 1e-300
             self.cost += 18 * system.compiled.cost
-        self.budget = budget or int(np.clip(operations * (1 if system.game.symbolic else 10) / self.cost, 2**8, 2**26))
+        self.budget = budget or int(np.clip(operations * _efficiency(system, self.cost) / self.cost, 2**8, 2**26))
 
     def _time_scale(self, z: Floats) -> float:
         system = self.system.at(np.atleast_2d(self.system.p)[-1])

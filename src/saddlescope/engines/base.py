@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = Any
 """An engine's own scalar or vector, while a function is being traced."""
 
-Floats: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.floating[Any]]
 Function: TypeAlias = Callable[[Array], Array]
 
 

@@ -233,8 +233,15 @@ class Game:
     def singularity(self, z: Floats, values: Floats, radius: Floats | float = 0.0, flat: bool = False) -> str | None:
         """Why the game is not smooth or not finite at z, if that is so; with `flat`, also why it underflows."""
         reach = radius + 1e-14 * np.abs(z) + 1e-100
-        reason = self.symbolic and self.symbolic.singularity(z, values, reach, flat)
+        reason = self.symbolic.singularity(z, values, reach, flat) if self.symbolic else self._jump(z, values)
         return reason or (None if np.isfinite(self.raw_field(z, values)).all() else "the gradient is not finite here")
+
+    def _jump(self, z: Floats, values: Floats) -> str | None:
+        """With no tree to read, a kink shows as a change in F that doesn't shrink with the distance."""
+        direction = (1 + np.abs(z)) * np.random.default_rng(0).normal(size=self.size)
+        sides = self.raw_field(z + np.outer([1e-6, -1e-6, 1e-9, -1e-9], direction), values)
+        wide, narrow = np.abs(sides[::2] - sides[1::2]).max(axis=1)
+        return "the gradient jumps here" if narrow > 0.3 * wide else None
 
     def __repr__(self) -> str:
         return f"Game({self.text[:200]!r}, params={dict(self.params)})"

@@ -60,7 +60,8 @@ class KrylovLocal(Local):
         first = np.lexsort((-values.imag, -score(values)))[0]
         value, vector = values[[first]].astype(complex), self.subspace.lift(vectors[:, first])
         residual = float(np.linalg.norm(complexified(product)(vector) - value * vector))
-        if residual <= (tolerance or SURE * abs(score(value)[0])):
+        # Only a nearly exact mode shows that the subspace fits the game, so that no other mode is ahead of it.
+        if residual <= (tolerance or 0.1 * SURE * abs(score(value)[0])):
             return Leading(value, np.array([residual]), residual + 1e-14 * np.abs(values).max(), vector, 2)
         found = leading(
             product,
@@ -122,9 +123,17 @@ class KrylovLocal(Local):
         for _ in range(3):
             small = self.small()
             errors = [self._end_error(small, end) for pair in small.steps.intervals for end in pair if 0 < end < np.inf]
+            errors += [self._middle_error(pair) for pair in small.steps.intervals if self.system.model == "map"]
             if max(errors, default=0) <= 1e-3 or self.system.model == "ode":
                 break
         return small.steps, max(errors, default=0)
+
+    def _middle_error(self, interval: Interval) -> float:
+        """A slowly growing mode shows at neither end of an interval, only within it."""
+        low, high = interval
+        there = self.system.changed(self.system.step_index, (low + high) / 2 if high < np.inf else 2 * low or 1.0)
+        found = self._checked(self.product(there), self.small(there).matrix, self._score)
+        return np.inf if self._score(found.values)[0] > found.error else 0.0
 
     def _end_error(self, small: Local, end: float) -> float:
         there = self.system.changed(self.system.step_index, end)

@@ -76,12 +76,17 @@ def random_start(size: int, near: Complexes | None = None, share: float = 1e-3) 
     return both / np.linalg.norm(both) + share * noise
 
 
+def _restart(size: int) -> int:
+    """GMRES stalls on a rotation when it restarts, so it keeps as long a basis as memory allows."""
+    return int(np.clip(2**25 // size, ROOM, 450))
+
+
 def solve(product: Callable[[Any], Any], b: Any, tolerance: float = 1e-11) -> Any:
     """By GMRES; NaN where that fails."""
     if not b.any():
         return b
     operator = LinearOperator((len(b), len(b)), matvec=product, dtype=b.dtype)
-    u, failed = gmres(operator, b, rtol=tolerance, restart=ROOM, maxiter=MOST_PRODUCTS // ROOM)
+    u, failed = gmres(operator, b, rtol=tolerance, restart=_restart(len(b)), maxiter=MOST_PRODUCTS // _restart(len(b)))
     return u * np.nan if failed else u
 
 
@@ -112,14 +117,16 @@ def newton_krylov(game: Game, values: Floats, guess: Floats) -> Stationary | Non
 
         operator = LinearOperator((len(z), len(z)), matvec=product, dtype=float)
         step = (
-            gmres(operator, -f, rtol=float(np.clip(size / first, 1e-6, 1e-2)), restart=ROOM, maxiter=3)[0]
+            gmres(operator, -f, rtol=float(np.clip(size / first, 1e-6, 1e-2)), restart=_restart(len(z)), maxiter=3)[0]
             if size
             else f
         )
         small = np.abs(step).max() <= 1e-12 * max(1, np.abs(z).max())
         if small and (not size or np.linalg.norm(product(step) + f) <= 0.5 * size):
             z = np.clip(z + step, *game.limits)
-            return Stationary(z, (np.abs(step) * 1e-2 + EPS * np.abs(z)) * free, free)
+            return Stationary(
+                z, (np.abs(step) * 1e-2 + EPS * np.abs(z)) * free, free, obstacle=game.singularity(z, values)
+            )
         trials = (np.clip(z + step / 2**k, *game.limits) for k in range(20))
         if (better := next((trial for trial in trials if np.linalg.norm(force(trial)) < size), None)) is None:
             return None

@@ -32,6 +32,15 @@ def check(at: Checkpoint) -> None:
                 raise _cut(player, mover)
 
 
+def on_a_kink(at: Checkpoint) -> bool:
+    """Whether the gradient jumps right here: its change across the weights then doesn't shrink with the distance."""
+    probe = np.zeros_like(at.point)
+    probe[at.free] = np.random.default_rng(0).normal(size=len(at.free))
+    h = max(float(np.sqrt(np.mean(at.point**2))), 0.01) * at.trainer.eps ** (1 / 3)
+    wide, narrow = (step * norm(_difference(at, probe, step)) for step in (h, h / 100))
+    return bool(narrow > 0.5 * wide)
+
+
 def _repeatable(at: Checkpoint, probe: Floats, image: Floats) -> None:
     gradient, product = at.trainer.linearise()
     at.products += 1
@@ -54,5 +63,6 @@ def _cut(player: int, mover: int) -> InputError:
     return InputError(
         f"The gradient of player {player} changes with {whose} in a way that automatic "
         "differentiation doesn't see. Remove any detach, no_grad or stop_gradient from the losses (each is "
-        "differentiated for its own player only). Otherwise a layer has no second derivative at these weights."
+        "differentiated for its own player only), and write a gradient reversal or a hook as two losses. "
+        "Otherwise a layer has no second derivative at these weights."
     )

@@ -16,7 +16,7 @@ from ..plots.cycles import draw_amplitudes
 from ..plots.report import draw_portrait
 from ..plots.style import colours, panels
 from ..text import analyze, bifurcate, cycles
-from ..text.basins import describe, share
+from ..text.basins import summary
 from ..text.report import answer
 from ..words import echo, num
 from .fragments import image, typeset
@@ -73,8 +73,7 @@ def _method(report: Report, label: str, colour: str) -> dict[str, Any]:
 
 
 def _picture(portrait: Portrait) -> dict[str, str]:
-    caption = "; ".join(f"{share(a.fraction)} {describe(a)}" for a in portrait.basins.attractors[:5])
-    return {"image": _drawn(lambda axes: draw_portrait(axes, portrait)), "caption": caption}
+    return {"image": _drawn(lambda axes: draw_portrait(axes, portrait)), "caption": summary(portrait.basins)}
 
 
 def _equation(equation: Equation) -> dict[str, Any]:

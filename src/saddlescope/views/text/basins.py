@@ -23,6 +23,10 @@ def share(fraction: float) -> str:
     return f"{fraction:.2%}" if fraction >= 1e-4 else f"{num(100 * fraction, 1)}%"
 
 
+def summary(result: Basins) -> str:
+    return "; ".join(f"{share(a.fraction)} {describe(a)}" for a in result.attractors[:4])
+
+
 def describe(a: Attractor) -> str:
     if a.point is None and a.radius is None:
         return "diverges" if a.fate == "diverges" else f"{a.fate}: {a.reason}"

@@ -9,7 +9,7 @@ from ..words import count, echo, listed, num, page, sentence, table
 from .bifurcate import NAMES, who
 from .run import extent
 
-STABILITY = {True: "attracting", False: "repelling", None: "critical"}
+STABILITY = {True: "attracting", False: "unstable", None: "critical"}
 _EVENTS = {"fold": "turns back at a fold of cycles", "flip": "doubles its period", "torus": "sheds a torus"}
 
 
@@ -30,6 +30,8 @@ def headline(result: Cycles) -> Iterator[str]:
         own = [c for c in result.cycles if (c.method, c.model) == key]
         shown = [f"{STABILITY[c.attracting]} ({extent(c)})" for c in own[:4]] + ["more below"] * (len(own) > 4)
         yield f"{who(*key)} has {count(len(own), 'cycle')}: {listed(shown)}."
+    if result.vary and any(c.branch is None for c in result.cycles):
+        yield "Periodic orbits and cycles with corners are not followed; they are listed only where a run met them."
     for branch in result.branches:
         assert result.vary is not None
         name = result.vary.name

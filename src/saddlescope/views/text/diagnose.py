@@ -33,7 +33,8 @@ def text(result: Diagnosis) -> str:
 
 
 def headline(result: Diagnosis) -> Iterator[str]:
-    size = f"‖F‖ = {num(result.gradient_norm, 3)}{' on the first batch' * bool(result.batches)}"
+    largest = max([result.gradient_norm, *(batch.gradient_norm for batch in result.batches)])
+    size = f"‖F‖ = {num(largest, 3)}{' on the worst batch' * bool(result.batches)}"
     if result.stationary:
         yield f"These weights are stationary ({size})."
     else:

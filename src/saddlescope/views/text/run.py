@@ -52,6 +52,8 @@ def fate(outcome: Outcome) -> str:
     if outcome.fate == "chaotic":
         return f"is chaotic ({extent(outcome)})"
     kind = "on an attracting cycle" if outcome.attracting else "on an orbit that is not a limit cycle"
+    if outcome.attracting and not (outcome.period or outcome.steps_per_turn):
+        kind = "on an attracting set with several frequencies"
     timing = [f"period {num(outcome.period)}"] if outcome.period else []
     if outcome.steps_per_turn and outcome.steps_per_turn != outcome.period:
         timing.append(f"{num(outcome.steps_per_turn)} steps per turn")
