@@ -154,8 +154,8 @@ def _summed(noisy: Minibatches, local: Local, seed: int) -> tuple[float, float]:
 
 def _mean_square_growth(noisy: Minibatches, local: Local, seed: int, count: int) -> float:
     """In every direction, not only those that Q excites. Probes that grow are cloned, since rare ones set the mean."""
-    random, logs = np.random.default_rng(seed), []
-    probes = random.normal(size=(count, local.system.size))
+    random, logs = np.random.default_rng(seed), list[float]()
+    probes: Floats = random.normal(size=(count, local.system.size))
     for k in range(60):
         probes = probes / np.linalg.norm(probes, axis=1, keepdims=True)
         probes = noisy.product(_at_point(local, seed, k * count + np.arange(count)), local.system.p, probes)

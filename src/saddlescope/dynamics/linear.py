@@ -4,6 +4,7 @@ There, a smooth method sees the game only through J. So a game that is costly to
 the linear game with the same J, and an ODE of any order comes down to a power series of matrices.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -96,7 +97,7 @@ def sees_only_the_jacobian(system: System) -> bool:
     return stage(system.game, system.method) is not system.game and system.cached("linear", test)
 
 
-def _product(a: list[Floats], b: list[Floats]) -> list[Floats]:
+def _product(a: Sequence[Floats], b: Sequence[Floats]) -> list[Floats]:
     return [np.sum([a[j] @ b[k - j] for j in range(k + 1)], axis=0) for k in range(len(a))]
 
 

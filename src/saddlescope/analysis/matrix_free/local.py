@@ -10,7 +10,7 @@ from ...dynamics.systems import System
 from ...engines.base import Array, Floats
 from ..condition import Condition, natural_norm
 from ..krylov import Product
-from ..local import Local, Stability
+from ..local import Interval, Local, Stability
 from ..spectrum import Complexes, Spectrum, Verdict, growth_of
 from ..stationary import Stationary
 from .solvers import SURE, Leading, Score, complexified, leading, random_start, solve
@@ -166,7 +166,8 @@ class KrylovLocal(Local):
         """The paper's condition for this ODE, from the lowest eigenvalue of M."""
         natural, forward, backward = natural_norm(self.system), self.product(), self.product(transposed=True)
         small = self.small()
-        norm, reduced_norm = np.eye(small.system.n), natural_norm(small.system)
+        norm: Floats = np.eye(small.system.n)
+        reduced_norm = natural_norm(small.system)
 
         def weigh(v: Floats) -> Floats:
             return natural(self.point.z, self.system.p, v) * self.free if natural else v
