@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...dynamics.orbits import Stepper
 from ...dynamics.systems import Map
 from ...games.catalog import ONE_LAYER
 from ...games.game import Game
@@ -9,6 +10,7 @@ from ...methods import AGDA, GDA
 from ..bifurcate import Survey
 from ..inputs import Range, box_for
 from ..local import Local
+from ..rules import Signature
 from ..run import run
 from ..stationary import Stationary
 from .parts import Claim, Findings, Line, Panel, Plate
@@ -32,11 +34,12 @@ def replicate() -> Findings:
         return Local(method.changed(0, alpha), Stationary(origin, origin, origin == 0)).spectrum.rate
 
     # Close enough to the first crossing for the other pairs still to attract.
-    alphas, outcomes = birth.value - np.array([1.6e-3, 8e-4, 4e-4, 2e-4]), []
-    for alpha in alphas:
-        outcomes.append(run(game.with_params(alpha=alpha), GDA(STEP), budget=3_000_000).runs["gda"])
-    sizes = np.array([o.size if o.fate == "cycles" else np.nan for o in outcomes], dtype=float)
-    predicted = np.sqrt([2 * growth(Map(game, GDA(STEP)), alpha) / -(birth.lyapunov or np.nan) for alpha in alphas])
+    alphas, descent = birth.value - np.array([3.2e-3, 1.6e-3, 8e-4, 4e-4]), Map(game, GDA(STEP))
+    start = game.point(game.defaults.start)
+    paths = Stepper(descent, start, wide=True)(np.tile(start, (4, 1)), 4096, 13, descent.changed(0, alphas).p)
+    before, sizes = (np.linalg.norm(Signature.of(part).deviation, axis=1) for part in np.split(paths, 4, axis=1)[2:])
+    sizes[~np.isclose(before, sizes, rtol=0.01)] = np.nan  # An orbit that still drifts is on no cycle.
+    predicted = np.sqrt([2 * growth(descent, alpha) / -(birth.lyapunov or np.nan) for alpha in alphas])
     shrinks = (
         birth.criticality == "supercritical"
         and abs(sizes[-1] / predicted[-1] - 1) < 0.05

@@ -89,7 +89,7 @@ class Model:
         width = states + sum(len(rows) for stage in moves for _, rows in stage)
         z, u = np.eye(size, width), np.zeros((size, width))
         u[buffered, size + np.arange(len(buffered))] = 1
-        dz, du, reads = np.zeros_like(z), np.zeros_like(z), []
+        dz, du, reads = np.zeros_like(z), np.zeros_like(z), list[tuple[int, Floats, slice]]()
         for stage in moves:
             weights = z + dz
             for block, rows in stage:
