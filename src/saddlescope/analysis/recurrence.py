@@ -44,11 +44,13 @@ def steps_per_turn(stepper: Stepper, states: Floats, stride: int) -> float | Non
     z, plane = states[:, :n], principal_plane(states[:, :n])
     if plane is None:
         return None
-    here, following = (z - w @ z) @ plane, (stepper(states, 1)[:, 0, :n] - w @ z) @ plane
+    # Real products: a complex one this thin is slow in a threaded BLAS.
+    offsets = np.array([z, stepper(states, 1)[:, 0, :n]]) - w @ z
+    here, following = offsets @ plane.real + 1j * (offsets @ plane.imag)
     turned = following * here.conj()
     typical = np.angle(turned.sum())
     angle = typical + w @ np.angle(turned * np.exp(-1j * typical))
-    harmonic = abs(w @ (here * np.exp(-1j * angle * stride * np.arange(len(z)))))
+    harmonic = abs((w * here * np.exp(-1j * angle * stride * np.arange(len(z)))).sum())
     # On a curve, states with nearly the same phase lie close together; on a torus they don't.
     ordered = z[np.argsort(angle * stride * np.arange(len(z)) % (2 * np.pi))]
     if np.median(np.linalg.norm(np.diff(ordered, axis=0), axis=1)) > (0.01 + 10 / len(z)) * np.linalg.norm(

@@ -51,7 +51,7 @@ class KrylovAlong(Along):
             plain = super().local(place)
             near = min(self._known, key=lambda other: abs(other - place), default=None)
             vector = None if near is None else self._known[near].found.vector
-            self._known[place] = local = KrylovLocal(plain.system, plain.point, near=vector, goal=1e-7)
+            self._known[place] = local = KrylovLocal(plain.system, plain.point, near=vector, hasty=True)
             _ = local.found
         return self._known[place]
 

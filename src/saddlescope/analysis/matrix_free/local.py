@@ -13,7 +13,7 @@ from ..krylov import Product
 from ..local import Interval, Local, Stability
 from ..spectrum import Complexes, Spectrum, Verdict, growth_of
 from ..stationary import Stationary
-from .solvers import SURE, Leading, Score, complexified, leading, random_start, solve
+from .solvers import ROOM, SURE, Leading, Score, complexified, leading, random_start, solve
 from .subspace import Subspace
 
 DIGITS = 1e-6
@@ -26,7 +26,8 @@ class KrylovLocal(Local):
     """Shared by the systems at one point. Without it, only the verdict is available."""
     near: Complexes | None = None
     """A vector close to the leading one, from a neighbouring parameter value."""
-    goal: float = DIGITS
+    hasty: bool = False
+    """One of a series of neighbours, each of which carries on from the last: the sign is enough."""
 
     def product(self, system: System | None = None, transposed: bool = False) -> Product:
         own, state = system or self.system, self.state
@@ -79,7 +80,9 @@ class KrylovLocal(Local):
         if self.subspace and self.system.model == "ode" and self.system.method.step is not None:
             return self._checked(self.product(), self.small().matrix, self._score)
         start = random_start(self.system.size, self.near) * self.free
-        return leading(self.product(), start, self._score, self.goal)
+        if self.hasty:
+            return leading(self.product(), start, self._score, patience=ROOM, insist=False)
+        return leading(self.product(), start, self._score, DIGITS)
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -148,13 +151,15 @@ class KrylovLocal(Local):
         def sharp(transposed: bool) -> Leading:
             start = random_start(self.system.size, self.found.vector, 0 if not transposed else 0.1)
             return leading(
-                self.product(transposed=transposed), start * self.free, self._score, 1e-11, 180, insist=False
+                self.product(transposed=transposed), start * self.free, self._score, 1e-11, 2 * ROOM, insist=False
             )
 
-        right, left = sharp(False), sharp(True)
+        right = sharp(False)
         others = np.abs(right.values[2 if right.values[0].imag else 1 :] - right.values[0])
         # Among crowded eigenvalues no single mode can be picked out.
-        apart = max(right.error, left.error) <= 1e-5 * others.min(initial=np.inf)
+        allowed = 1e-5 * others.min(initial=np.inf)
+        left = sharp(True) if right.error <= allowed else right
+        apart = max(right.error, left.error) <= allowed
         return complex(right.values[0]), right.vector[self.free] * (1 if apart else np.nan), left.vector[self.free]
 
     def response(self, shift: complex, forcing: Complexes) -> Complexes:
