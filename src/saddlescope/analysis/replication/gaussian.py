@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ...dynamics.orbits import Stepper
 from ...dynamics.systems import Map
 from ...games.catalog import ONE_LAYER
 from ...games.game import Game
 from ...methods import AGDA, GDA
 from ..bifurcate import Survey
+from ..cycle_search import small_cycle, solved
+from ..events import Bifurcation
 from ..inputs import Range, box_for
 from ..local import Local
-from ..rules import Signature
 from ..run import run
 from ..stationary import Stationary
 from .parts import Claim, Findings, Line, Panel, Plate
@@ -23,6 +23,13 @@ def _threshold(c: float) -> float:
     return float(np.roots([STEP, -(2 - STEP * c), STEP / 4 - c]).real.min())
 
 
+def _cycle_size(descent: Map, birth: Bifurcation, expected: float) -> float:
+    """Of the invariant circle near the normal form's, if there is one and it attracts."""
+    found = birth.mode and solved("gda", descent, None, small_cycle(birth.local, birth.mode, expected / 2))
+    cycle = found[0].describe(found[1].u) if found else None
+    return cycle.size if cycle and (cycle.rate or 0) < 0 else np.nan
+
+
 def replicate() -> Findings:
     game = Game.from_catalog(ONE_LAYER, "gaussian:" + ",".join(map(str, VARIANCES))).with_params(scale=SCALE)
     origin, noise, data = np.zeros(game.size), SCALE**2, SCALE**2 * np.array(VARIANCES)
@@ -33,18 +40,11 @@ def replicate() -> Findings:
     def growth(method: Map, alpha: float) -> float:
         return Local(method.changed(0, alpha), Stationary(origin, origin, origin == 0)).spectrum.rate
 
-    # Close enough to the first crossing for the other pairs still to attract.
-    alphas, descent = birth.value - np.array([3.2e-3, 1.6e-3, 8e-4, 4e-4]), Map(game, GDA(STEP))
-    start = game.point(game.defaults.start)
-    paths = Stepper(descent, start, wide=True)(np.tile(start, (4, 1)), 4096, 13, descent.changed(0, alphas).p)
-    before, sizes = (np.linalg.norm(Signature.of(part).deviation, axis=1) for part in np.split(paths, 4, axis=1)[2:])
-    sizes[~np.isclose(before, sizes, rtol=0.01)] = np.nan  # An orbit that still drifts is on no cycle.
+    # The cubic term is weak here, so the normal form takes over only very close to the crossing.
+    alphas, descent = birth.value - 2e-6 * 4.0 ** np.arange(4, -1, -1), Map(game, GDA(STEP))
     predicted = np.sqrt([2 * growth(descent, alpha) / -(birth.lyapunov or np.nan) for alpha in alphas])
-    shrinks = (
-        birth.criticality == "supercritical"
-        and abs(sizes[-1] / predicted[-1] - 1) < 0.05
-        and (np.diff(sizes) < 0).all()
-    )
+    sizes = np.array([_cycle_size(descent.changed(0, a), birth, p) for a, p in zip(alphas, predicted, strict=True)])
+    shrinks = abs(sizes[-1] / predicted[-1] - 1) < 0.05 and (np.diff(sizes) < 0).all()
     penalties = (0, 0.01, 0.05, 0.2)
     alternating = [run(game.with_params(alpha=alpha), AGDA(STEP)).runs["agda"] for alpha in penalties]
     converges = all(r.fate == "converges" for r in alternating[1:])
@@ -82,10 +82,10 @@ def replicate() -> Findings:
         Panel("Theorem 1", ("α", "growth per step"), theorem),
         Panel(
             "The cycle shrinks",
-            ("α", "size"),
+            ("α* − α", "size"),
             [
-                Line(np.c_[alphas, sizes], "runs", "o"),
-                Line(np.c_[[*alphas, birth.value], [*predicted, 0]], "normal form", "k--"),
+                Line(np.c_[birth.value - alphas, sizes], "invariant circles", "o"),
+                Line(np.c_[birth.value - np.r_[alphas, birth.value], [*predicted, 0]], "normal form", "k--"),
             ],
         ),
         Panel(
