@@ -65,9 +65,10 @@ class Funnel:
             return True
         random = np.random.default_rng(0)
         offsets = random.normal(size=(int(np.clip(3e7 / system.compiled.cost, 256, 2048)), size))
-        offsets *= (level**0.5 * random.uniform(0.01, 1, len(offsets)) ** 0.5 / np.linalg.norm(offsets, axis=1))[
-            :, None
-        ]
+        # Half fill the ellipsoid, and half are spread over the smaller scales that those would miss.
+        even = random.uniform(size=len(offsets))
+        radii = np.where(np.arange(len(offsets)) % 2, (0.01 + 0.99 * even) ** 0.5, 10 ** (-3 * even))
+        offsets *= (level**0.5 * radii / np.linalg.norm(offsets, axis=1))[:, None]
         states = np.tile(self.local.state, (len(offsets), 1))
         states[:, self.free] += np.linalg.solve(self.root[np.ix_(self.free, self.free)], offsets.T).T
         states[:, : system.n] = np.clip(states[:, : system.n], *system.game.limits)
