@@ -128,7 +128,11 @@ def test_an_interrupt_keeps_the_finished_part(monkeypatch):
     monkeypatch.setattr(sorting.Sorter, "__call__", interrupting)
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("only the main thread can be interrupted")
-    result = ss.basins(catalog("quartic-sub"), box=(-2, 2), resolution=2048)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
+    try:
+        result = ss.basins(catalog("quartic-sub"), box=(-2, 2), resolution=2048)
+    finally:
+        signal.signal(signal.SIGINT, handler)
     shares = {a.fate: a.fraction for a in result.attractors}
     assert result.interrupted
     assert 0 < shares["diverges"] < 0.5 < shares["undecided"]

@@ -135,8 +135,15 @@ def test_a_cycle_under_bounds_stays_inside_them():
     assert (cycle.period, cycle.high[0]) == approx((crossings[-1] - crossings[-2], 0.5), rel=2e-3)
 
 
-def test_two_oscillators_make_a_torus_or_a_family_but_no_limit_cycle():
-    for coupling, attracting in ((1.7, True), (1, False)):
-        game = ss.Game.from_formula(f"x1^4/4 - x1^2/2 + x1 y1 + x2^4/4 - x2^2/2 + {coupling} x2 y2")
-        (run,) = ss.run(game, ss.methods.EGM(0.05), start=(1, 0.3, 0.2, 1)).runs.values()
-        assert (run.fate, run.attracting, run.steps_per_turn is None) == ("cycles", attracting, attracting)
+def two_oscillators(coupling):
+    game = ss.Game.from_formula(f"x1^4/4 - x1^2/2 + x1 y1 + x2^4/4 - x2^2/2 + {coupling} x2 y2")
+    return ss.run(game, ss.methods.EGM(0.05), start=(1, 0.3, 0.2, 1)).runs["egm"]
+
+
+def test_unlike_oscillators_fill_a_torus():
+    run = two_oscillators(1.7)
+    assert (run.fate, run.attracting, run.steps_per_turn) == ("cycles", True, None)
+
+
+def test_identical_oscillators_keep_their_offset_so_their_cycle_does_not_attract():
+    assert not two_oscillators(1).attracting

@@ -55,18 +55,21 @@ class KrylovLocal(Local):
         )
 
     def _checked(self, product: Product, matrix: Floats, score: Score, tolerance: float | None = None) -> Leading:
-        """The small game's leading mode if the large game bears it out; otherwise the large game's, which is kept."""
+        """The large game's leading mode, looked for near the small game's, and kept.
+
+        With a `tolerance`, the small game's mode itself will do if its residual is that small. It is then a true
+        mode, though perhaps not the leading one, which is enough for the end of an outer estimate.
+        """
         assert self.subspace is not None
         values, vectors = np.linalg.eig(matrix)
         first = np.lexsort((-values.imag, -score(values)))[0]
         value, vector = values[[first]].astype(complex), self.subspace.lift(vectors[:, first])
         residual = float(np.linalg.norm(complexified(product)(vector) - value * vector))
-        # Only a nearly exact mode shows that the subspace fits the game, so that no other mode is ahead of it.
-        if residual <= (tolerance or 0.1 * SURE * abs(score(value)[0])):
+        if tolerance and residual <= tolerance:
             return Leading(value, np.array([residual]), residual + 1e-14 * np.abs(values).max(), vector, 2)
         found = leading(
             product,
-            random_start(len(vector), vector, 0.3) * self.free,
+            random_start(len(vector), vector, 1.0) * self.free,
             score,
             tolerance or np.inf,
             insist=not tolerance,

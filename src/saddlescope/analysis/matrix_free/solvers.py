@@ -51,8 +51,9 @@ def leading(
         order = np.lexsort((-ritz.values.imag, -scores))
         first, rounding = order[0], 64 * EPS * np.abs(ritz.values).max()
         error = float((ritz.residuals[first] + rounding) * np.linalg.norm(np.linalg.pinv(ritz.coordinates)[first]))
-        # A value behind the first whose error reaches well past zero may yet turn out to be the leader.
-        rivals = scores[first] < 0 and arnoldi.products < ROOM and (scores + ritz.residuals > 0).any()
+        # An outlier converges early, so a value behind it whose error reaches past it may yet take the lead.
+        mark = scores[first] + error if insist else 0 if scores[first] < 0 else np.inf
+        rivals = arnoldi.products < ROOM and (scores + ritz.residuals > mark).any()
         sure = (error <= SURE * abs(scores[first]) or ritz.residuals[first] <= rounding) and not rivals
         hopeless = (abs(scores[first]) < goal < np.inf or not insist) and arnoldi.products >= patience
         if (
