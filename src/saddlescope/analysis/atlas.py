@@ -12,7 +12,7 @@ from ..engines.base import Floats
 from ..engines.sieve import ESCAPED, RUNNING, Trap
 from .fate import Orbit, Outcome
 from .resting import Funnel
-from .sorting import NEUTRAL_ORBIT, NEUTRAL_POINT, UNSTABLE_POINT, WANDERING, Sorter
+from .sorting import UNTRAPPED, Sorter
 from .stationary import find_points
 
 MAX_ATTRACTORS = 400
@@ -100,8 +100,7 @@ class Atlas:
                 return False
             if self._add(outcome, orbit.ticks[-1][-1] * orbit.stepper.tick / self.sorter.stepper.tick):
                 return True
-        loose = {"cycles": NEUTRAL_ORBIT, "converges": NEUTRAL_POINT, "stalls": UNSTABLE_POINT, "chaotic": WANDERING}
-        self.others.setdefault(loose[outcome.fate], outcome)
+        self.others.setdefault(UNTRAPPED[outcome.fate], outcome)
         wiser, self.sorter = not self.sorter.families, replace(self.sorter, families=True)
         return wiser
 

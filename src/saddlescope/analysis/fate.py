@@ -84,7 +84,7 @@ class Orbit:
         states = self.stepper(before, min(samples, ticks), self.stride)
         self._last_cost, self._ending = self.stepper.spent - spent, self.stepper.left <= 0 or ticks > _LONGEST
         times = self.ticks[-1][-1] + self.stride * np.arange(1.0, len(states) + 1)
-        good = int(np.isfinite(states).all(axis=1).cumprod().sum())
+        good = rules.finite_rows(states)
         if good:
             self.windows.append(states[:good])
             self.ticks.append(times[:good])
@@ -100,7 +100,7 @@ class Orbit:
         system, after = self.system, np.full(1, np.nan)
         if isinstance(system, Map):
             states = self.stepper(self.last, self.stride)
-            good = int(np.isfinite(states).all(axis=1).cumprod().sum())
+            good = rules.finite_rows(states)
             after = states[min(good, len(states) - 1)]
             if good:
                 self.windows.append(states[:good])

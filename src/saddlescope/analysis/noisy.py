@@ -22,7 +22,7 @@ def noisy_run(
     fluid, w, n = noisy.fluid, noisy.start(z, seed), noisy.fluid.n
     if steps:
         states = np.vstack([z, noisy.run(w, steps, 1)[:, :n]])
-        path = states[: int(np.isfinite(states).all(axis=1).cumprod().sum())]
+        path = states[: rules.finite_rows(states)]
         return (
             _judge(noisy, path[len(path) // 2 :], states[-1], z, budget, True) or _unsettled(path),
             path,
@@ -33,7 +33,7 @@ def noisy_run(
     while True:
         stride = rules.stride_for(length, samples := min(length, samples_for(fluid.size)))
         window = noisy.run(w, samples, stride)
-        w, good = window[-1], int(np.isfinite(window).all(axis=1).cumprod().sum())
+        w, good = window[-1], rules.finite_rows(window)
         ticks.append(ticks[-1][-1] + stride * np.arange(1.0, good + 1))
         parts.append(window[:good, :n])
         done = np.concatenate(ticks)[-1]

@@ -26,6 +26,11 @@ def stride_for(ticks: int, samples: int) -> int:
     return stride
 
 
+def finite_rows(states: Floats) -> int:
+    """How many states of one orbit come before the first that isn't finite."""
+    return int(np.isfinite(states).all(axis=1).cumprod().sum())
+
+
 def escaped(system: System, z: Floats, scale: float) -> Any:
     half = z.shape[-2] // 2
     early, late = (np.abs(part).max(axis=(-1, -2), initial=0) for part in (z[..., :half, :], z[..., half:, :]))

@@ -17,6 +17,13 @@ from .escape import linear_escape
 
 LOST, NEUTRAL_ORBIT, NEUTRAL_POINT, UNSTABLE_POINT, WANDERING = range(BROKEN - 1, BROKEN - 6, -1)
 """Labels for ends that no trap can hold; an attractor's label is its number."""
+UNTRAPPED = {
+    "diverges": ESCAPED,
+    "cycles": NEUTRAL_ORBIT,
+    "converges": NEUTRAL_POINT,
+    "stalls": UNSTABLE_POINT,
+    "chaotic": WANDERING,
+}
 
 
 @dataclass(frozen=True)
@@ -90,13 +97,6 @@ class Sorter:
             part = slice(first, first + rows)
             found = census(self.stepper, states[part], None, max(16 * self.horizon, 2**13), self.scale, stop)
             # An orbit on an attractor that isn't known yet stays open, so that the attractor gets discovered.
-            names = {
-                "diverges": ESCAPED,
-                "cycles": NEUTRAL_ORBIT,
-                "converges": NEUTRAL_POINT,
-                "stalls": UNSTABLE_POINT,
-                "chaotic": WANDERING,
-            }
-            table = np.array([names.get(fate, RUNNING) for fate in FATES])
+            table = np.array([UNTRAPPED.get(fate, RUNNING) for fate in FATES])
             labels[ids[part]] = np.where(found.attracting, RUNNING, table[found.fate])
             steps[ids[part]] += found.steps

@@ -1,4 +1,4 @@
-"""A game whose graph keeps the formula's numbers exact, for printing and for proofs.
+"""A game whose graph keeps the formula's numbers exact, for printing. Proofs need more, and have their own engine.
 
 A graph folds constants in floating point, so here every number is an input, after the game's parameters.
 """
