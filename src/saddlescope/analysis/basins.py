@@ -194,9 +194,11 @@ class _Map:
         tiles = [rows[first : first + size] for first in range(0, len(rows), size)]
         tiles = [slice(t.start, t.stop) if isinstance(t, range) else t for t in tiles]
         sorter(self.layout(np.arange(1)))  # Compiled here, before the threads start.
-        for tile, (labels, steps) in jobs.each(partial(_sort_tile, sorter, self.layout), tiles, self._client):
-            self.labels[tile], self.steps[tile] = labels, steps
+        jobs.run(partial(_sort_tile, sorter, self.layout), tiles, self._keep, self._client)
         return np.flatnonzero(self.labels == RUNNING).astype(np.int32)
+
+    def _keep(self, tile: Any, found: tuple[Any, Any]) -> None:
+        self.labels[tile], self.steps[tile] = found
 
     def finish(self, method: str, interrupted: bool) -> list[Attractor]:
         """Renumber the labels from 0: attractors by their share, then the other ends."""

@@ -51,6 +51,10 @@ class Census:
         undecided, nothing = np.full(count, FATES.index("undecided"), np.int8), np.full(count, np.nan)
         return cls(undecided, np.zeros(count, bool), nothing, nothing.copy(), np.zeros(count, np.int32))
 
+    def fill(self, rows: Any, part: "Census") -> None:
+        for name, values in vars(part).items():
+            getattr(self, name)[rows] = values
+
 
 class _Counting:
     def __init__(self, stepper: Stepper, states: Floats, p: Floats | None, scale: float) -> None:

@@ -3,15 +3,15 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
-from time import monotonic
 from typing import Any
 
 import numpy as np
 
 from ..dynamics.systems import ode_of, primary
 from ..engines.base import Floats
+from ..engines.clock import after, share, until
 from ..engines.intervals import Interval, up
-from ..engines.terms import Unprovable, check_time, until
+from ..engines.terms import Unprovable, check_time
 from ..errors import InputError, positive
 from ..games.game import Game
 from ..methods.contract import Method
@@ -20,7 +20,7 @@ from .inputs import Box, Methods, box_for, methods_for, start_for
 from .proofs.field import ExactField
 from .proofs.models import Model
 from .proofs.points import Census, Gap, Zero
-from .proofs.regions import Attraction, Region, share
+from .proofs.regions import Attraction, Region
 from .proofs.steps import stable_steps
 from .result import Problem, Result, Setting, unlisted, verb
 from .stationary import find_points
@@ -98,7 +98,7 @@ def certify(
     seconds, guess = positive(seconds, "The time allowed"), None if start is None else start_for(game, start)
     if game.symbolic is None:
         raise InputError("A proof needs the game's formula. Use Game.from_formula or Game.from_function.")
-    deadline = monotonic() + seconds
+    deadline = after(seconds)
     for method in chosen.values():
         primary(game, method)  # refuses a method that is broken or impure
     missing = {label: ode_of(game, method, order)[1] for label, method in chosen.items()}
@@ -135,7 +135,7 @@ def _sides(zero: Zero) -> Floats:
 def _points(field: ExactField, box: Floats, guess: Floats | None, seconds: float) -> tuple[list[Zero], list[Gap]]:
     game, census = field.game, Census(field, box)
     likely = np.reshape([p.z for p in find_points(game, game.values, box, guess, effort=0.25).points], (-1, game.size))
-    deadline = monotonic() + seconds
+    deadline = after(seconds)
     census.isolate(likely, deadline)
     if guess is None:
         gaps = census.exclude(deadline)
@@ -150,7 +150,7 @@ class _Work:
     def __init__(self, game: Game, box: Floats, zeros: list[Zero], deadline: float) -> None:
         self._box, self._zeros, self._deadline = box, zeros, deadline
         self._limits = Interval(*np.nextafter(game.limits, game.limits[::-1]))  # inwards, since they stand for decimals
-        self._last = max(deadline, monotonic()) + _GRACE
+        self._last = max(deadline + _GRACE, after(_GRACE))
         self.unproved: list[Unproved] = []
 
     def cores(self, models: dict[str, Model], ode: bool) -> list[Attraction]:

@@ -2,43 +2,54 @@
 
 import os
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import lru_cache
-from threading import Event
+from threading import Event, Lock
 from typing import Any, TypeVar
 
 from ..errors import require
 
 T = TypeVar("T")
 Work = Callable[[Any, Event | None], T]
+Keep = Callable[[Any, T], None]
 
 
-def each(work: Work[T], tiles: Sequence[Any], client: Any = None) -> Iterator[tuple[Any, T]]:
-    """Each tile with work(tile, stop), as they finish. If the caller is interrupted, the rest are dropped."""
+def run(work: Work[T], tiles: Sequence[Any], keep: Keep[T], client: Any = None) -> None:
+    """Call keep(tile, work(tile, stop)) for each tile. After Ctrl-C, those that were finished are still kept."""
     from tqdm import tqdm
 
-    results = _on_threads(work, tiles) if client is None else _on_cluster(work, tiles, client)
-    try:
-        yield from tqdm(results, total=len(tiles), unit="tile", delay=1.5, leave=False, disable=None)
-    finally:
-        results.close()
+    with tqdm(total=len(tiles), unit="tile", delay=1.5, leave=False, disable=None) as progress:
+
+        def counted(tile: Any, result: T) -> None:
+            keep(tile, result)
+            progress.update()
+
+        if client is None:
+            _on_threads(work, tiles, counted)
+        else:
+            _on_cluster(work, tiles, counted, client)
 
 
-def _on_threads(work: Work[T], tiles: Sequence[Any]) -> Any:
-    stop = Event()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(cores)
+def _on_threads(work: Work[T], tiles: Sequence[Any], keep: Keep[T]) -> None:
+    stop, lock = Event(), Lock()
+
+    def finish(tile: Any) -> None:
+        # Kept here, since the main thread may be interrupted before it gets round to collecting.
+        result = work(tile, stop)
+        with lock:
+            keep(tile, result)
+
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
     try:
-        futures = {pool.submit(work, tile, stop): tile for tile in tiles}
-        for future in as_completed(futures):
-            yield futures.pop(future), future.result()
+        for future in as_completed([pool.submit(finish, tile) for tile in tiles]):
+            future.result()
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
 
 
-def _on_cluster(work: Work[T], tiles: Sequence[Any], client: Any) -> Any:
+def _on_cluster(work: Work[T], tiles: Sequence[Any], keep: Keep[T], client: Any) -> None:
     with require("cluster"):
         import cloudpickle
         import distributed
@@ -48,8 +59,11 @@ def _on_cluster(work: Work[T], tiles: Sequence[Any], client: Any) -> Any:
     futures = dict(zip(client.map(_remotely, tiles, [shared] * len(tiles), pure=False), tiles, strict=True))
     try:
         for future in distributed.as_completed(list(futures)):
-            yield futures.pop(future), future.result()
+            keep(futures[future], future.result())
+            del futures[future]
     finally:
+        for future in [future for future in futures if future.status == "finished"]:
+            keep(futures[future], future.result())
         client.cancel(list(futures))
 
 

@@ -172,8 +172,4 @@ class _Sweep:
 
 def _fill(cells: Census, sweep: _Sweep, client: Any) -> None:
     size = max(1, min(512 // sweep.system.size, int(2e6 / sweep.cost)))
-    for tile, found in jobs.each(
-        sweep, [range(sweep.count)[i : i + size] for i in range(0, sweep.count, size)], client
-    ):
-        for name, values in vars(found).items():
-            getattr(cells, name)[tile] = values
+    jobs.run(sweep, [range(sweep.count)[i : i + size] for i in range(0, sweep.count, size)], cells.fill, client)

@@ -1,8 +1,10 @@
 """Exact terms, evaluated over intervals. Transcendental functions come from Arb, never from the C library."""
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import count
 from typing import Any
 
 import flint
@@ -10,7 +12,7 @@ import numpy as np
 
 from .base import Array
 from .intervals import EPS, Interval, down, from_balls, up
-from .terms import ordered
+from .terms import Term, ordered
 
 _EXP_REACH, _EXP_GRID = 700, 16
 
@@ -76,28 +78,38 @@ _OPERATIONS: dict[str, Callable[..., Interval]] = {
 
 
 class Enclosure:
-    """An array of terms as a function of a row of boxes, with one side for each input."""
+    """An array of terms as a function of a row of boxes, with one side for each input.
+
+    Terms of one depth and operation are evaluated together, so Python's overhead doesn't grow with the variables.
+    """
 
     def __init__(self, inputs: Array, outputs: Array) -> None:
-        self._inputs, self._outputs = inputs, outputs
-        self._terms = ordered(outputs.flat)
-        self.cost = len(self._terms)
-        self._numbers = {t: Interval.exactly(t.value) for t in self._terms if t.op == "number"}
-        kept = set(outputs.flat)
-        self._last_use = {a: term for term in self._terms for a in term.args if a not in kept}
+        terms = ordered(outputs.flat)
+        self.cost, self._shape = len(terms), outputs.shape
+        numbers = [term for term in terms if term.op == "number"]
+        self._numbers = Interval(*np.empty((2, len(numbers), 1)))
+        for i, term in enumerate(numbers):
+            self._numbers[i] = Interval.exactly(term.value)
+        depths, groups = dict[Term, int](), defaultdict[tuple[int, str, int], list[Term]](list)
+        for term in terms:
+            depths[term] = max((depths[a] + 1 for a in term.args), default=0)
+            if term.args:
+                groups[depths[term], term.op, term.value or 0].append(term)
+        rows = {term: i for i, term in enumerate([*inputs, *numbers])}
+        self._size, self._stages = len(rows), list[tuple[Any, Any, slice]]()
+        for (_, op, power), group in sorted(groups.items()):
+            own = slice(self._size, self._size + len(group))
+            arguments = np.array([[rows[a] for a in term.args] for term in group]).T
+            self._stages.append((partial(pow, exp=power) if op == "power" else _OPERATIONS[op], arguments, own))
+            rows.update(zip(group, count(own.start)))
+            self._size = own.stop
+        self._outputs = [rows[term] for term in outputs.flat]
 
     def __call__(self, boxes: Interval) -> Interval:
-        low, high = np.ascontiguousarray(boxes.low.T), np.ascontiguousarray(boxes.high.T)
-        values = self._numbers | {term: Interval(low[i], high[i]) for i, term in enumerate(self._inputs)}
-        for term in self._terms:
-            if term.op == "power":
-                values[term] = values[term.args[0]] ** term.value
-            elif term.args:
-                values[term] = _OPERATIONS[term.op](*(values[a] for a in term.args))
-            for argument in term.args:
-                if self._last_use.get(argument) is term:
-                    values.pop(argument, None)
-        result = Interval(*np.empty((2, len(boxes), self._outputs.size)))
-        for i, term in enumerate(self._outputs.flat):
-            result.low[:, i], result.high[:, i] = values[term].low, values[term].high
-        return result.only(result.defined).reshape(len(boxes), *self._outputs.shape)
+        values = Interval(*np.empty((2, self._size, len(boxes))))
+        n = boxes.low.shape[1]
+        values[:n], values[n : n + len(self._numbers)] = boxes.T, self._numbers
+        for operation, arguments, own in self._stages:
+            values[own] = operation(*(values[rows] for rows in arguments))
+        result = values[self._outputs].T
+        return result.only(result.defined).reshape(len(boxes), *self._shape)

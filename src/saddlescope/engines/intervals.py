@@ -57,6 +57,9 @@ class Interval:
     def __getitem__(self, index: Any) -> Interval:
         return Interval(self.low[index], self.high[index])
 
+    def __setitem__(self, index: Any, value: Interval) -> None:
+        self.low[index], self.high[index] = value.low, value.high
+
     def reshape(self, *shape: int) -> Interval:
         return Interval(self.low.reshape(shape), self.high.reshape(shape))
 

@@ -6,23 +6,20 @@ CasADi's graphs won't do, since they fold constants in floating point and cancel
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from itertools import count
-from time import monotonic
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from ..errors import InputError
+from .clock import overdue
 
 MAX_TERMS = 40_000
 _MAX_POWER = 1024
 _serial = count()
-_deadline = ContextVar("deadline", default=math.inf)
 _known: WeakValueDictionary[Any, Term] = WeakValueDictionary()
 
 
@@ -30,18 +27,8 @@ class Unprovable(InputError):
     """Why a proof can't be attempted, as a clause."""
 
 
-@contextmanager
-def until(deadline: float) -> Iterator[None]:
-    """Give up on any graph that is still being built at this time: a high-order ODE can take minutes."""
-    token = _deadline.set(deadline)
-    try:
-        yield
-    finally:
-        _deadline.reset(token)
-
-
 def check_time() -> None:
-    if monotonic() > _deadline.get():
+    if overdue():
         raise Unprovable("the time ran out")
 
 

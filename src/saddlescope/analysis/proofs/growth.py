@@ -7,12 +7,12 @@ may leave the grown one on the way.
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from time import monotonic
 from typing import Any, Self
 
 import numpy as np
 
 from ...engines.base import Floats
+from ...engines.clock import passed
 from ...engines.intervals import Interval, distance, down, length, stretch, total, up
 from .field import Smooth
 from .frames import Frame
@@ -108,8 +108,7 @@ class Dynamics:
         # Across a jump there is no such theorem, and the increment's plain range has to do.
         smooth = slopes.defined.all(axis=(1, 2))
         move = self.frame.value(self.increment, images.centre)
-        move.low[~smooth], move.high[~smooth] = values.low[~smooth], values.high[~smooth]
-        slopes.low[~smooth] = slopes.high[~smooth] = 0.0
+        move[~smooth], slopes[~smooth] = values[~smooth], Interval(0.0)
         if self.remainder:
             move = move + self.remainder(self.frame.outer(hull)) @ self.frame.inverse.T
         new = Images.of(images.boxes, move + images.centre, slopes @ images.shape + images.shape)
@@ -130,7 +129,7 @@ def grow(dynamics: Dynamics, proved: float, ceiling: float, deadline: float) -> 
         radius = float(min(ceiling, near.min(initial=np.inf), moving.min(initial=np.inf)))
         proved = max(proved, float(down(radius))) if whole else proved
         radius = proved if whole else max(float(down(radius)), 0.0)
-        if radius >= ceiling * (1 - 1e-12) or monotonic() > deadline or len(near) > _MAX_WAITING:
+        if radius >= ceiling * (1 - 1e-12) or passed(deadline) or len(near) > _MAX_WAITING:
             return radius
         active = active[moving < ceiling]
         # A small batch costs as much as a larger one, so spare room goes to farther boxes and finer cuts.
@@ -164,7 +163,7 @@ def grow_invariant(frame: Frame, velocity: Smooth, proved: float, ceiling: float
     """The radius of a ball in which a flow points inwards wherever it is outside the `proved` one."""
     size = len(frame.centre)
     boxes = Interval(np.full((1, size), -ceiling), np.full((1, size), ceiling))
-    while 0 < len(boxes) < _MAX_WAITING and monotonic() < deadline:
+    while 0 < len(boxes) < _MAX_WAITING and not passed(deadline):
         batch, boxes = boxes[: velocity.batch], boxes[velocity.batch :]
         (values, slopes), here = frame.motion(velocity, batch), frame.value(velocity, batch.middle)
         shape = _diagonal(batch.radius)

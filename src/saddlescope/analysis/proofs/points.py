@@ -1,12 +1,12 @@
 """Every stationary point in a box: Krawczyk's test proves each one, and bisection excludes the rest of the box."""
 
 from dataclasses import dataclass
-from time import monotonic
 from typing import Any
 
 import numpy as np
 
 from ...engines.base import Floats
+from ...engines.clock import passed
 from ...engines.intervals import Interval
 from .field import ExactField
 
@@ -75,7 +75,7 @@ class Census:
             guesses = guesses - (_inverses(slopes.middle) @ values.middle[..., None])[..., 0]
         radii = np.outer(2.0 ** -np.r_[:10, 10 : 82 + max(np.log2(self._width.max()), 0) : 4], self._width)
         for guess in guesses[np.isfinite(guesses).all(axis=1)]:
-            if len(self.zeros) >= MAX_POINTS or (self.zeros and monotonic() > deadline):
+            if len(self.zeros) >= MAX_POINTS or (self.zeros and passed(deadline)):
                 return
             if self._known(Interval(guess[None]))[0]:
                 continue
@@ -103,7 +103,7 @@ class Census:
             )
             stuck.append(batch[finest])
             boxes = Interval.joined([boxes, batch[~finest].halves(self._width)])
-            if monotonic() > deadline:
+            if passed(deadline):
                 break
         left = Interval.joined([boxes, *stuck])
         return [self._gap(hull, len(boxes) > 0) for hull in self._hulls(left[~self._known(left)])]

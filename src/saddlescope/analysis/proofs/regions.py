@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from time import monotonic
 
 import numpy as np
 
 from ...engines.base import Floats
+from ...engines.clock import passed, share, until
 from ...engines.intervals import Interval, down, lowest
-from ...engines.terms import Unprovable, check_time, until
+from ...engines.terms import Unprovable, check_time
 from .frames import Frame, contracting
 from .growth import Dynamics, grow, grow_invariant
 from .models import Model
@@ -17,12 +17,6 @@ from .points import Zero
 
 _TURNS = 0.05, 0.0125  # radians, roughly, in one time step of a flow; the finer is for where the first gets stuck
 _NEARLY = 0.999
-
-
-def share(deadline: float, fraction: float) -> float:
-    """The time at which this fraction of what is left will have passed."""
-    now = monotonic()
-    return now + fraction * (deadline - now)
 
 
 @dataclass(frozen=True)
@@ -98,7 +92,7 @@ class Attraction:
             check_time()
             for grown in self._grown(ceiling, deadline) if radius < ceiling else ():
                 radius = max(radius, grown)
-        limit = "box" if radius >= _NEARLY * ceiling else "time" if monotonic() > deadline else "obstacle"
+        limit = "box" if radius >= _NEARLY * ceiling else "time" if passed(deadline) else "obstacle"
         matrix, level = self._frame.ellipsoid(radius)
         ball, core = _inscribed(matrix, level), _inscribed(*self._frame.ellipsoid(self._inner))
         model = "map" if self._discrete else "ode"

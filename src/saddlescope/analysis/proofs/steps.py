@@ -1,11 +1,11 @@
 """An interval of steps at which a point attracts, proved piece by piece with a Lyapunov function for each."""
 
-from time import monotonic
 from typing import Any
 
 import numpy as np
 
 from ...engines.base import Floats
+from ...engines.clock import passed
 from ...engines.intervals import Interval, definite, down, up
 from .frames import Frame, decay, metric_for
 from .models import Model
@@ -81,7 +81,7 @@ def stable_steps(model: Model, point: Interval, deadline: float) -> tuple[float,
         proved += zip(batch.low[good], batch.high[good], strict=True)
         rest = batch[~good & (batch.radius > _FINEST * batch.low)]
         pieces = Interval.joined([pieces, rest[:, None].halves().halves()[:, 0]])
-        if monotonic() > deadline:
+        if passed(deadline):
             break
     return _nearest(proved, model.step)
 

@@ -1,0 +1,81 @@
+"""Every verb on seeded dense games of 2, 10 and 50 variables, at its defaults and at ten times the work.
+
+Arguments pick the rows and sizes, as in `python benchmarks/verbs.py analyze basins 50`.
+"""
+
+import contextlib
+import io
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+from timing import duration, fresh, table, timed
+
+SIZES = 2, 10, 50
+JOBS = {
+    "analyze": "analyze",
+    "analyze, 10× box": "analyze --box -100:100",
+    "ode": "ode",
+    "run": "run --start START",
+    "run, 1,000,000 steps": "run --start START --steps 1000000",
+    "bifurcate": "bifurcate --vary a=-1:1",
+    "bifurcate, 10× range": "bifurcate --vary a=-10:10",
+    "cycles": "cycles",
+    "cycles along a range": "cycles --vary a=-1:1",
+    "basins": "basins --resolution 128",
+    "basins, 10× starts": "basins --resolution 405",
+    "phase": "phase --vary a=-1:1 --vary step=0.005:0.05 --resolution 32",
+    "phase, 10× cells": "phase --vary a=-1:1 --vary step=0.005:0.05 --resolution 101",
+    "certify": "certify --set a=1",
+    "report": "report --out PAGE",
+}
+
+
+def formula(size: int) -> str:
+    """Its origin attracts for large a, and sheds a cycle as a falls. The first pair of variables is the least damped."""
+    random, n = np.random.default_rng(size), size // 2
+    coupling = random.normal(size=(n, n)) / n**0.5 / 2 + np.diag(random.uniform(2, 4, n))
+    own = [f"({f'a + {2 + i % 3}' if i else 'a'})(x{i}^2 - y{i}^2)/2 + (x{i}^4 - y{i}^4)/40" for i in range(n)]
+    return " + ".join(own + [f"{value:.3f} x{i} y{j}" for (i, j), value in np.ndenumerate(coupling)])
+
+
+def arguments(job: str, size: int, folder: str) -> list[str]:
+    job = job.replace("START", ",".join(["0.5"] * size)).replace("PAGE", f"{folder}/page.html")
+    verb, *options = shlex.split(job)
+    value = [] if "--set" in options else ["--set", "a=-0.7"]
+    return [verb, formula(size), "--method", "egm", "--step", "0.02", *value, *options]
+
+
+def in_python(words: list[str]) -> float:
+    """With the libraries loaded, but a game that has not been compiled."""
+    from saddlescope.cli.main import main
+
+    with contextlib.redirect_stdout(io.StringIO()):
+        main([words[0], formula(4), *[",".join(["0.5"] * 4) if w.startswith("0.5,") else w for w in words[2:]]])
+        return timed(lambda: main(words))[0]
+
+
+def as_command(words: list[str]) -> tuple[float, float]:
+    """Seconds and peak megabytes."""
+    process = subprocess.Popen([sys.executable, "-m", "saddlescope", *words], stdout=subprocess.DEVNULL)
+    seconds, (_, status, usage) = timed(lambda: os.wait4(process.pid, 0))
+    assert status == 0, words[0]
+    return seconds, usage.ru_maxrss / 1024
+
+
+def cell(job: str, size: int) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        words = arguments(job, size, folder)
+        seconds, megabytes = as_command(words)
+        return f"{duration(seconds)}, {duration(fresh(in_python, words))}, {megabytes:.0f} MB"
+
+
+if __name__ == "__main__":
+    sizes = [int(word) for word in sys.argv[1:] if word.isdigit()] or SIZES
+    verbs = {word for word in sys.argv[1:] if not word.isdigit()}
+    jobs = {name: job for name, job in JOBS.items() if not verbs or job.split()[0] in verbs}
+    heading = ["command, Python, memory", *(f"{size} variables" for size in sizes)]
+    table(heading, [[name, *(cell(job, size) for size in sizes)] for name, job in jobs.items()])
