@@ -3,8 +3,6 @@
 Arguments pick the rows and sizes, as in `python benchmarks/verbs.py analyze basins 50`.
 """
 
-import contextlib
-import io
 import os
 import shlex
 import subprocess
@@ -13,6 +11,9 @@ import tempfile
 
 import numpy as np
 from timing import duration, fresh, table, timed
+
+from saddlescope.cli.options import parse
+from saddlescope.cli.verbs import answer
 
 SIZES = 2, 10, 50
 JOBS = {
@@ -35,7 +36,7 @@ JOBS = {
 
 
 def formula(size: int) -> str:
-    """Its origin attracts for large a, and sheds a cycle as a falls. The first pair of variables is the least damped."""
+    """Its origin attracts for large a, and sheds a cycle as a falls. The first pair is the least damped."""
     random, n = np.random.default_rng(size), size // 2
     coupling = random.normal(size=(n, n)) / n**0.5 / 2 + np.diag(random.uniform(2, 4, n))
     own = [f"({f'a + {2 + i % 3}' if i else 'a'})(x{i}^2 - y{i}^2)/2 + (x{i}^4 - y{i}^4)/40" for i in range(n)]
@@ -49,13 +50,9 @@ def arguments(job: str, size: int, folder: str) -> list[str]:
     return [verb, formula(size), "--method", "egm", "--step", "0.02", *value, *options]
 
 
-def in_python(words: list[str]) -> float:
-    """With the libraries loaded, but a game that has not been compiled."""
-    from saddlescope.cli.main import main
-
-    with contextlib.redirect_stdout(io.StringIO()):
-        main([words[0], formula(4), *[",".join(["0.5"] * 4) if w.startswith("0.5,") else w for w in words[2:]]])
-        return timed(lambda: main(words))[0]
+def in_python(job: str, size: int) -> float:
+    """The library's call alone. A smaller game has loaded the libraries, but this one is yet to be compiled."""
+    return [timed(lambda n=n: answer(parse(arguments(job, n, ""))))[0] for n in (4, size)][-1]
 
 
 def as_command(words: list[str]) -> tuple[float, float]:
@@ -70,7 +67,7 @@ def cell(job: str, size: int) -> str:
     with tempfile.TemporaryDirectory() as folder:
         words = arguments(job, size, folder)
         seconds, megabytes = as_command(words)
-        return f"{duration(seconds)}, {duration(fresh(in_python, words))}, {megabytes:.0f} MB"
+        return f"{duration(seconds)}, {duration(fresh(in_python, job, size))}, {megabytes:.0f} MB"
 
 
 if __name__ == "__main__":

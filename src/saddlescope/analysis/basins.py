@@ -20,6 +20,7 @@ from .inputs import Box, Methods, box_for, methods_for
 from .result import Array, Gridded, Problem, Setting, unlisted, verb
 from .starts import Grid, Sample
 
+MAX_LABELS = 2**27
 _WORK = 1e11  # operations for one pass over the open starts, when no budget is given
 _OTHERS = {
     ESCAPED: Outcome("diverges", "the iterates grow without bound"),
@@ -102,7 +103,10 @@ def basins(
         default = 16 if game.large else 64 if game.size > 20 or not game.symbolic else 128 if flows else 256
         layout: Grid | Sample = Grid.of(game, corners, default if resolution is None else resolution, plane, start)
     else:
-        layout = Sample(corners, whole(samples, "The number of samples", 1, 2**26), whole(seed, "The seed", 0, 2**53))
+        count = whole(samples, "The number of samples", 1, MAX_LABELS // game.size)
+        layout = Sample(corners, count, whole(seed, "The seed", 0, 2**53))
+    if np.prod(layout.shape) * len(chosen) > MAX_LABELS:
+        raise InputError(f"The limit is {MAX_LABELS:,} starts over all methods. Take one method at a time.")
     budget = None if budget is None else whole(budget, "The budget", 1, 10**9)
     maps, interrupted = {}, False
     for label, method in chosen.items():

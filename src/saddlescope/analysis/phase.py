@@ -9,7 +9,7 @@ import numpy as np
 from ..dynamics.orbits import Stepper
 from ..dynamics.systems import Flow, Map
 from ..engines.base import Floats
-from ..errors import whole
+from ..errors import InputError, whole
 from ..games.game import Game
 from . import jobs
 from .bifurcate import Survey, Systems, having, systems_for
@@ -21,6 +21,7 @@ from .result import Array, Gridded, Problem, Setting, unlisted, verb
 from .rules import Fate
 
 _LINES = (0.013, 0.347, 0.659, 0.989)
+MAX_CELLS = 2**25
 _WORK = 1e12  # operations, if no run were decided early
 
 
@@ -88,6 +89,8 @@ def phase(
     z, slow = start_for(game, start), game.size > 20 or any(m.rule.continuous for m in chosen.values())
     default = 8 if game.large else 48 if slow or not game.symbolic else 96
     resolution = whole(default if resolution is None else resolution, "The resolution", 1, 4096)
+    if resolution**2 * len(chosen) > MAX_CELLS:
+        raise InputError(f"The limit is {MAX_CELLS:,} cells over all methods. Take one method at a time.")
     budget = None if budget is None else whole(budget, "The budget", 1, 10**9)
     own = dict(systems[::-1])
     cells = {label: Census.blank(resolution**2) for label in chosen if label in own}

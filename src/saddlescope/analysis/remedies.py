@@ -37,7 +37,7 @@ def confirmed(local: Local) -> bool:
     """Whether a run from near the point closes in on it."""
     system = local.system
     assert isinstance(system, Map | Flow)
-    if local.judgement[0] != "attracting":
+    if local.spectrum.verdict != "attracting" or local.judgement[0] != "attracting":  # The first is cheaper.
         return False
     z, direction = local.point.z, np.random.default_rng(0).normal(size=system.n)
     for size in (1e-3, 1e-7):

@@ -74,14 +74,14 @@ def run(
     if budget is not None:
         budget = whole(budget, "The budget", 1, MAX_BUDGET)
     runs, notes, corners = {}, [], None if box is None else box_for(game, box).T
+    systems = {label: primary(game, method) for label, method in chosen.items()}
+    if steps and steps * sum(system.size + ode * game.size for system in systems.values()) > MAX_KEPT:
+        raise InputError(
+            f"Runs can keep {MAX_KEPT:,} numbers in all. Use fewer steps, or a budget, which keeps a sample."
+        )
     for label, method in chosen.items():
-        system = primary(game, method)
-        if steps and steps * system.size > MAX_KEPT:
-            raise InputError(
-                f"A run can keep {MAX_KEPT:,} numbers. Use fewer steps, or a budget, which keeps a sample."
-            )
         if batch is None:
-            runs[label] = trajectory(system, z, steps, budget)
+            runs[label] = trajectory(systems[label], z, steps, budget)
         else:
             outcome, states, ticks = noisy_run(
                 Minibatches(game, method, batch), z, whole(seed, "The seed", 0, 2**31), steps, budget

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..dynamics.systems import Map, System
+from ..dynamics.systems import Flow, Map, System
 from ..engines.base import Floats
 from .roots import Equations
 from .stationary import Stationarity
@@ -17,13 +17,11 @@ def spurious_points(system: System, box: Floats) -> list[Floats] | None:
         return None
     if game.raw_field.affine or (system.model == "ode" and system.method.rule.continuous):
         return []
-    equations, solutions = (
-        Equations(system.motion, system.jacobian, box),
-        Stationarity(game, system.values, box),
-    )
-    starts = int(min(3e5 / (system.compiled.cost * system.n), 256))
-    if starts < 4 or (isinstance(system, Map) and system.solves):
+    cost = system.resolution.operations if isinstance(system, Flow) else system.compiled.cost
+    starts = int(min(3e5 / (cost * system.n), 256))
+    if starts < 8 or (isinstance(system, Map) and system.solves):
         return None
+    equations, solutions = Equations(system.motion, system.jacobian, box), Stationarity(game, system.values, box)
     ends = equations.newton(equations.starts(starts, 0), 40)
     ends = ends[((box[0] <= ends) & (ends <= box[1])).all(axis=1)]
     ends = ends[np.unique((ends / equations.unit).round(5) + 0.0, axis=0, return_index=True)[1]]

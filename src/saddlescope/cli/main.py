@@ -25,6 +25,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"saddlescope: {error}", file=sys.stderr)
         return 2
+    except MemoryError:
+        print(
+            "saddlescope: There is not enough memory for this. Ask for fewer steps, starts or methods.", file=sys.stderr
+        )
+        return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

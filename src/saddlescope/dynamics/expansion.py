@@ -18,7 +18,7 @@ from ..methods.contract import Method
 from .resolution import Resolution
 
 MAX_TERMS = 100_000
-_MAX_WORK = 2e9
+_MAX_WORK, _MAX_BYTES = 2e10, 1e7
 _CHUNK = 200  # Python's own parser, which SymPy uses, fails on much longer sums.
 _TOO_LONG = "Written out, this ODE is too long to print. Lower the order, or leave out the game for the general form."
 
@@ -59,14 +59,24 @@ class _Ring:
     def call(self, function: Any, arguments: list[Any]) -> list[Any]:
         raise InputError(_TOO_LONG)
 
-    def _times(self, a: Any, b: Any) -> Any:
-        self._work += len(a) * len(b)
-        if self._work > _MAX_WORK or max(len(a), len(b)) > 5 * MAX_TERMS:
+    def _bytes(self, a: Any) -> int:
+        """Roughly. Each term holds a byte for every generator, and a coefficient that grows with the degree."""
+        return len(a) * int(16 + self._context.nvars() + a.total_degree())
+
+    def _spend(self, work: int) -> None:
+        self._work += work
+        if self._work > _MAX_WORK:
             raise InputError(_TOO_LONG)
+
+    def _times(self, a: Any, b: Any) -> Any:
+        if max(self._bytes(a), self._bytes(b)) > _MAX_BYTES:
+            raise InputError(_TOO_LONG)
+        self._spend(len(a) * self._bytes(b))
         return a * b
 
     def apply(self, operation: str, *arguments: Any) -> Any:
         a, b = arguments[0], arguments[-1]
+        self._spend(self._bytes(a) + self._bytes(b))
         match operation:
             case "add":
                 return a + b
@@ -97,6 +107,7 @@ class _Ring:
             polynomial = polynomial % relation
         if len(polynomial) > MAX_TERMS:
             raise InputError(_TOO_LONG)
+        self._spend(500 * self._bytes(polynomial))  # This part is in Python.
         terms = [self._term(powers, coefficient) for powers, coefficient in polynomial.terms()]
         while len(terms) > _CHUNK:
             terms = [(False, _sum(terms[i : i + _CHUNK])) for i in range(0, len(terms), _CHUNK)]

@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..games.game import Game
 from ..methods.contract import Method
 
+MAX_EVALUATIONS = 5000
 Residual = Callable[[Array, Array], Array]
 
 
@@ -23,7 +24,7 @@ class GameOracle:
         self._game, self._engine, self._p = game, game.engine, p
         count = len(game.params)
         self._values, self.base_step, self._ratio = p[:count], p[count], p[count + 1]
-        self.solves = False
+        self.solves, self._evaluations = False, 0
 
     @cached_property
     def _is_x(self) -> Array:
@@ -53,6 +54,9 @@ class GameOracle:
         return self._engine.clip(z, *map(self._engine.constant, self._game.limits)) if self._game.bounds else z
 
     def field(self, z: Array) -> Array:
+        self._evaluations += 1
+        if self._evaluations > MAX_EVALUATIONS:
+            raise InputError(f"One step evaluates F over {MAX_EVALUATIONS:,} times. Use fewer inner steps.")
         return self._game.raw_field.trace(self.clip(z), self._values)
 
     def x(self, v: Array) -> Array:

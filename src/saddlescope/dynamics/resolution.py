@@ -11,11 +11,14 @@ from functools import cached_property
 import numpy as np
 
 from ..engines.base import Array, Compiled, Floats, Function
+from ..engines.graph import GRAPH
+from ..errors import InputError
 from ..games.game import Game
 from ..methods.contract import Method
 from .oracle import GameOracle
 
 MAX_ORDER = 8
+MAX_OPERATIONS = 500_000
 
 
 class SeriesOracle(GameOracle):
@@ -70,7 +73,7 @@ class Resolution:
         self.game, self.method, self.order = game, method, order
         self._engine, self._n = game.engine, game.size
         self._count = len(game.params) + 2 + len(method.reals)
-        self._along_step = np.eye(self._count)[len(game.params)]
+        self._along_step = np.eye(1, self._count, len(game.params))[0]
 
     def _compile(self, f: Callable[[Array, Array], Array], size: int = 0) -> Compiled:
         return self._engine.compile(f, size or self._n, self._count)
@@ -160,8 +163,18 @@ class Resolution:
         return self._taylor(increment, self.order + 1, size=self._n * (1 + self.method.slots))
 
     @cached_property
+    def operations(self) -> float:
+        """About how many the ODE has, without building it: each order multiplies them by much the same factor."""
+        if self.order <= 2:
+            return self.terms[-1].cost
+        _, first, second = (term.cost for term in Resolution(self.game, self.method, 2).terms)
+        return second * max(second / first, 1) ** (self.order - 2)
+
+    @cached_property
     def terms(self) -> list[Compiled]:
         """fᵢ = gᵢ₊₁ − Σ h[l, i+1−l]/l!, where h[1, i] = fᵢ and h[l+1, i] = Σⱼ ∇h[l, j] fᵢ₋ⱼ."""
+        if self.order > 3 and self._engine is GRAPH and self.operations > MAX_OPERATIONS:
+            raise InputError(f"This ODE would have over {MAX_OPERATIONS:,} operations. Lower its order.")
         h: dict[tuple[int, int], Compiled] = {}
 
         def along_flow(level: int, i: int) -> Compiled:

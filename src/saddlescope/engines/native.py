@@ -11,7 +11,8 @@ from .base import Floats
 from .llvm import Body, Module
 from .vector_math import VectorBody
 
-OPTIMISED_SIZE = 4000  # Optimising longer straight-line code takes more time than it saves.
+_SMALL, _VAST = 4000, 100_000  # operations: up to the first, optimising is quick; beyond the second, it never pays
+_LONG = 50_000  # steps that take about as long as optimising the code of one
 
 
 @cache
@@ -24,14 +25,14 @@ def _target() -> Any:
 class Program:
     """A compiled module, called at its function `main` with arrays and integers."""
 
-    def __init__(self, module: Module, unroll: bool = False) -> None:
-        level = 2 if module.cost <= OPTIMISED_SIZE else 0
-        features = llvm.get_host_cpu_features().flatten()
-        machine = _target().create_target_machine(llvm.get_host_cpu_name(), features, opt=level, jit=True)
-        code = llvm.parse_assembly(str(module))
+    def __init__(self, module: Module, unroll: bool = False, hasty: bool = False) -> None:
+        """A large module can be compiled in haste. It fuses nothing, so that both ways round alike."""
+        small, features = module.cost <= _SMALL, llvm.get_host_cpu_features().flatten()
+        machine = _target().create_target_machine(llvm.get_host_cpu_name(), features, opt=0 if hasty else 2, jit=True)
+        code = llvm.parse_assembly(str(module) if small else str(module).replace(" contract ", " "))
         code.triple, code.data_layout = machine.triple, str(machine.target_data)
-        if level:
-            tuning = llvm.create_pipeline_tuning_options(speed_level=level)
+        if small:
+            tuning = llvm.create_pipeline_tuning_options(speed_level=2)
             tuning.loop_unrolling, tuning.loop_vectorization, tuning.slp_vectorization = unroll, False, False
             builder = llvm.create_pass_builder(machine, tuning)
             builder.getModulePassManager().run(code, builder)
@@ -95,12 +96,15 @@ class NativeIterator:
                         body.do(f"store double {body.lane(value, k)}, ptr {cell('%out', row, size, i)}")
         counts = ", ".join(f"i64 %{name}" for name in ("width", "orbits", "samples", "stride", "lead"))
         module.add("main", body.finish(f"void @main(ptr %starts, ptr %p, ptr noalias %out, {counts})"))
-        self.cost, self._program = module.cost, Program(module)
+        self.cost, self._lanes, self._steps = module.cost, lanes, 0
+        self._program = cache(lambda hasty: Program(module, hasty=hasty))
 
     def __call__(self, starts: Floats, p: Floats, samples: int, stride: int, lead: int = 1) -> Floats:
         out = np.empty((len(starts), samples, starts.shape[1]))
         starts, p = np.ascontiguousarray(starts, dtype=float), np.ascontiguousarray(p)
-        self._program(starts, p, out, p.shape[1] if p.ndim == 2 else 0, len(starts), int(samples), int(stride), lead)
+        self._steps += len(starts) * samples * stride // self._lanes
+        program = self._program(self.cost > (_SMALL if self._steps < _LONG else _VAST))
+        program(starts, p, out, p.shape[1] if p.ndim == 2 else 0, len(starts), int(samples), int(stride), lead)
         return out
 
 

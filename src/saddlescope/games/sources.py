@@ -17,6 +17,7 @@ from .symbolic import Structure, Symbolic
 from .tokens import canonical
 
 MAX_VARIABLES = 100
+MAX_PARAMETERS = 5000
 Names = str | Sequence[str] | None
 
 
@@ -41,18 +42,21 @@ def _check_size(count: int) -> None:
 def read_formula(
     text: str, structure: Structure, parameters: Sequence[str], minimiser: Names, maximiser: Names
 ) -> Symbolic:
+    if len(parameters) > MAX_PARAMETERS:
+        raise InputError(f"The game has {len(parameters):,} parameters and the limit is {MAX_PARAMETERS:,}.")
+    known = set(parameters)
     players = {"x": _names(minimiser), "y": _names(maximiser)}
     named = [name for names in players.values() for name in names or ()]
     _check_size(len(named))
     for name in named:
-        if named.count(name) > 1 or name in parameters:
+        if named.count(name) > 1 or name in known:
             raise InputError(f"{name} is given twice among the variables and parameters. Give it one role.")
 
     def by_default(name: str) -> bool:
         default = re.fullmatch(r"[xy][0-9]*", name) and players[name[0]] is None
-        return bool(default) and name not in named and name not in parameters
+        return bool(default) and name not in named and name not in known
 
-    trees = parse(text, parameters, lambda name: name in named or by_default(name))
+    trees = parse(text, known, lambda name: name in named or by_default(name))
     used = {node.value for node in nodes(trees) if node.op == "symbol"}
     defaults = sorted(filter(by_default, used), key=lambda name: (int(name[1:] or -1), name))
     x, y = (names if names is not None else [n for n in defaults if n[0] == p] for p, names in players.items())

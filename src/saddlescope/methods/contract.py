@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol, TypeAlias, overload
 
 from ..engines.base import Array, Function
@@ -68,15 +69,15 @@ class Rule:
         if sum(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self._parameters) < 3:
             raise InputError(f"The method {self.name} must take (game, z, step) and return z⁺ − z.")
 
-    @property
+    @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function).parameters.values())
 
-    @property
+    @cached_property
     def options(self) -> dict[str, inspect.Parameter]:
         return {p.name: p for p in self._parameters[3:] if p.kind == p.KEYWORD_ONLY or p.default is not p.empty}
 
-    @property
+    @cached_property
     def slots(self) -> int | None:
         """How many vectors of state it carries; None if it carries those of an inner method."""
         if any(p.kind == p.VAR_POSITIONAL for p in self._parameters):
