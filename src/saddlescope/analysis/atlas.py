@@ -10,7 +10,7 @@ from ..dynamics.orbits import Stepper
 from ..dynamics.systems import Flow, Map
 from ..engines.base import Floats
 from ..engines.sieve import ESCAPED, RUNNING, Trap
-from .fate import Orbit, Outcome
+from .fate import STEADY, Orbit, Outcome
 from .resting import Funnel
 from .sorting import UNTRAPPED, Sorter
 from .stationary import find_points
@@ -91,7 +91,8 @@ class Atlas:
         w = self.system.start(z)
         orbit = Orbit(Stepper(self.system, w, operations=self._operations), w)
         outcome = orbit.decide()
-        if outcome.fate in ("undecided", "diverges"):
+        # No sieve sees a slow drift outward, so that is left to a census.
+        if outcome.fate in ("undecided", "diverges") and outcome.reason != STEADY:
             self.others.setdefault(RUNNING if outcome.fate == "undecided" else ESCAPED, outcome)
             self._operations /= 2 if outcome.fate == "undecided" and self._operations > 1e8 else 1
             return False

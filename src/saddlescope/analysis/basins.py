@@ -26,7 +26,9 @@ _OTHERS = {
     ESCAPED: Outcome("diverges", "the iterates grow without bound"),
     sorting.NEUTRAL_ORBIT: Outcome("cycles", "a family of neutral orbits: each start keeps to its own", False),
     sorting.NEUTRAL_POINT: Outcome("converges", "a continuum of stationary points: each start reaches its own", False),
-    sorting.UNSTABLE_POINT: Outcome("stalls", "these starts come to rest where nothing attracts", False),
+    sorting.UNSTABLE_POINT: Outcome(
+        "stalls", "these starts come to rest where nothing attracts, exactly or by rounding", False
+    ),
     sorting.WANDERING: Outcome("chaotic", "these orbits are chaotic, but on no set that draws others in", False),
     sorting.LOST: Outcome("undecided", "the run leaves the objective's domain, or a solve fails"),
     RUNNING: Outcome("undecided", "the budget ended first"),
@@ -118,6 +120,8 @@ def basins(
             break
     attractors = [attractor for label, m in maps.items() for attractor in m.finish(label, interrupted)]
     notes = ["Interrupted: the starts that were not reached are undecided."] * interrupted
+    if isinstance(layout, Grid) and game.size > 2:
+        notes.append("These shares are of one slice. For those of the whole box, ask for a number of samples.")
     if any(m.atlas and len(m.atlas.attractors) >= MAX_ATTRACTORS for m in maps.values()):
         notes.append(f"Only the first {MAX_ATTRACTORS} attractors are told apart. Narrow the box.")
     labels, steps = (

@@ -9,6 +9,7 @@ from ..dynamics.linear import field_jacobian
 from ..dynamics.orbits import Stepper
 from ..engines.base import Floats
 from . import rules
+from .escape import keeps_going, well_out
 from .fate import samples_for
 from .resting import stationary_near
 from .roots import inverse
@@ -63,6 +64,7 @@ class _Counting:
         self.result = Census.blank(count)
         self.live, self.w, self.p, self._first = np.arange(count), states, p, states[:, : self.n]
         self._extent, self._held = np.zeros(count), np.zeros(count, int)
+        self._reaches: list[Floats] = []
         self._before = Signature(np.full((count, self.n), np.nan), np.full((count, self.n), np.nan), np.zeros(count))
 
     def _p(self, rows: Any) -> Floats | None:
@@ -86,6 +88,9 @@ class _Counting:
             self._settle(lost[failures(self.stepper, sound, stride, self._p(lost), self._scale)], "diverges")
         far = np.flatnonzero(~self._done & (np.abs(z[:, -1]).max(axis=1) > rules.FAR))
         self._settle(far[rules.escaped(self.system, z[far], self._scale)], "diverges")
+        if last and len(self._reaches) == 3:
+            self._drifting(states, samples * stride)
+        self._reaches = [*self._reaches[-2:], np.abs(z).max(axis=1)]
         signature = Signature.of(z)
         self._extent = np.maximum(self._extent, np.abs(z[:, 0] - self._first[self.live]).max(axis=1) + signature.size)
         close = rules.closeness(z[:, -1], self._extent)
@@ -105,6 +110,16 @@ class _Counting:
         keep = ~self._done
         self.live, self.w, self._before = self.live[keep], self.w[keep], signature[keep]
         self._extent, self._held = self._extent[keep], self._held[keep]
+        self._reaches = [reach[keep] for reach in self._reaches]
+
+    def _drifting(self, states: Floats, ticks: int) -> None:
+        z = states[..., : self.n]
+        reaches = np.max([*self._reaches, np.abs(z).max(axis=1)], axis=2)
+        rows = np.flatnonzero(~self._done & (np.diff(reaches, axis=0) > 0).all(axis=0) & well_out(z, self._scale))
+        sample = states[rows, :: states.shape[1] // 32 | 1]
+        self._settle(
+            rows[keeps_going(self.stepper, sample, self._reaches[-2][rows], ticks // 8, self._p(rows))], "diverges"
+        )
 
     def _at_rest(self, rows: Any, close: Floats, waited: Any) -> None:
         w, p, game = self.w[rows], self._p(rows), self.system.game

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..dynamics.orbits import Stepper
-from ..dynamics.systems import Map, System
+from ..dynamics.systems import System
 from ..engines.base import Floats
 from .roots import inverse
 from .rules import weights
@@ -37,30 +37,38 @@ def linear_escape(system: System, states: Floats) -> Any:
     return leaving
 
 
-@np.errstate(all="ignore")
-def keeps_going(stepper: Stepper, states: Floats, earlier: Floats, ticks: int) -> bool:
-    """Whether the variables that have been growing would still grow if they were far larger."""
-    system, n = stepper.system, stepper.system.n
-    reach = np.abs(states[:, :n]).max(axis=0)
-    growing = np.zeros(system.size, bool)
-    growing[:n] = (reach > 1.1 * np.abs(earlier[:, :n]).max(axis=0)) & (reach > 1e-3 * reach.max())
-    if not growing.any():
-        return False
+def well_out(z: Floats, scale: float) -> Any:
+    """Whether an orbit is far enough out to be tested. One that spirals shows its trend sooner."""
+    turns = np.count_nonzero(np.diff(np.sign(z), axis=-2), axis=-2).max(axis=-1)
+    return np.abs(z).max(axis=(-1, -2)) > np.where(turns > 40, 4, 100) * scale
 
-    def enlarged(w: Floats, factor: float) -> Floats:
-        z = np.where(growing, factor * w, w)[..., :n]
-        return system.rest(z) if isinstance(system, Map) else z
+
+@np.errstate(all="ignore")
+def keeps_going(stepper: Stepper, states: Floats, earlier: Floats, ticks: int, p: Floats | None = None) -> Any:
+    """For each orbit, whether the variables that have outgrown their `earlier` reach would go on if far larger."""
+    system, n, samples = stepper.system, stepper.system.n, states.shape[1]
+    reach = np.abs(states[..., :n]).max(axis=1)
+    growing = (reach > 1.1 * earlier) & (reach > 1e-3 * reach.max(axis=1, keepdims=True))
+    growing = np.pad(growing, [(0, 0), (0, system.size - n)])
+    going = np.flatnonzero(growing.any(axis=1))
+
+    def enlarged(w: Floats, factor: float) -> tuple[System, Floats]:
+        """Samples of the orbits still going, in one batch, each with the memory that it would have there."""
+        own = system if p is None else system.at(np.repeat(p[going], w.shape[1], axis=0))
+        return own, own.rest(np.where(growing[going, None], factor * w[going], w[going])[..., :n].reshape(-1, n))
 
     for factor in (10, 1e3):
-        path = np.abs(stepper(enlarged(states[-1], factor), 1024, max(1, ticks // 1024))[:, growing])
-        if np.isfinite(path).all() and not path[len(path) // 2 :].max() > path[: len(path) // 2].max():
-            return False
-    sample = states[:: max(1, len(states) // 1024)]
+        if going.size:
+            own, far = enlarged(states[:, -1:], factor)
+            path = np.abs(stepper(far, samples, max(1, ticks // samples), own.p) * growing[going, None]).max(axis=2)
+            early, late = (half.max(axis=1, initial=0) for half in np.array_split(path, 2, axis=1))
+            going = going[~np.isfinite(path).all(axis=1) | (late > early)]
     for factor in np.logspace(0.5, 30, 40):
-        far = np.where(growing, factor * sample, sample) if system.size == n else enlarged(sample, factor)
-        z, motion = far[:, growing], system.motion(far)[:, growing]
-        outward = (motion * (z + motion / 2 if system.model == "map" else z)).sum(axis=1) / (z * z).sum(axis=1)
-        # Without memory the mean push must be outward; with it, a fresh start says little, so only inward counts.
-        if weights(len(far)) @ outward <= 0 and (system.size == n or (outward < 0).mean() > 0.9):
-            return False
-    return True
+        if going.size:
+            own, far = enlarged(states, factor)
+            z, motion = (a.reshape(len(going), samples, -1) * growing[going, None] for a in (far, own.motion(far)))
+            outward = (motion * (z + motion / 2 if system.model == "map" else z)).sum(axis=2) / (z * z).sum(axis=2)
+            # Without memory the mean push must be outward; with it, a fresh start says little, so only inward counts.
+            inward = (outward @ weights(samples) <= 0) & ((system.size == n) | ((outward < 0).mean(axis=1) > 0.9))
+            going = going[~inward]
+    return np.isin(np.arange(len(states)), going)

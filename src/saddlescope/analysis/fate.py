@@ -12,12 +12,13 @@ from ..dynamics.orbits import Stepper
 from ..dynamics.systems import Map
 from ..engines.base import Floats
 from . import recurrence, rules
-from .escape import keeps_going, linear_escape
+from .escape import keeps_going, linear_escape, well_out
 from .local import Local
 from .resting import Funnel, fixed_near, stationary_near
 from .result import unlisted
 from .rules import Fate, Signature
 
+STEADY = "the iterates move steadily outward, as they do from further out"
 _LONGEST = 2**40  # A flow that has stopped costs nothing to run, so time is limited too.
 
 
@@ -126,12 +127,12 @@ class Orbit:
         reaches = [float(np.abs(states[:, : self.n]).max()) for states in self.windows[-4:]]
         if len(self.windows) < 7 or not (np.diff(reaches) > 0).all():
             return None
-        turns = np.count_nonzero(np.diff(np.sign(self.windows[-1][:, : self.n]), axis=0), axis=0).max()
-        far = reaches[-1] > (4 if turns > 40 else 100) * self._scale
-        if far and (reaches[-1] > 1e6 * self._scale or self.stepper.spent > self.stepper.budget / 16):
+        if reaches[-1] > 1e6 * self._scale or self.stepper.spent > self.stepper.budget / 16:
+            states, earlier = self.windows[-1][None], np.abs(self.windows[-3][:, : self.n]).max(axis=0)
             ticks = self._length * min(self._last_cost, self.stepper.budget // 16) // self._last_cost
-            if keeps_going(self.stepper, self.windows[-1], self.windows[-3], ticks):
-                return Outcome("diverges", "the iterates move steadily outward, as they do from further out")
+            sample = states[:, :: max(1, states.shape[1] // 1024)]
+            if well_out(states[0, :, : self.n], self._scale) and keeps_going(self.stepper, sample, earlier, ticks)[0]:
+                return Outcome("diverges", STEADY)
         return None
 
     def _at_rest(self) -> Outcome | None:
@@ -181,6 +182,8 @@ class Orbit:
             "neutral": "the point is neutral, so nearby starts don't come to the same place",
             "undecided": f"whether the point attracts is not known, since {why}",
         }[verdict]
+        if verdict == "unstable" and self._extent:
+            reason += "; unless it came by an exact path, only rounding holds it there, as on a heteroclinic cycle"
         if not stationary:
             gradient = np.linalg.norm(self.system.game.raw_field(point.z, self.system.values))
             reason = f"the method stops where ‖F‖ = {gradient:.3g}, which is not a solution"
@@ -195,7 +198,8 @@ class Orbit:
     def _recurrent(self) -> Outcome | None:
         drawn = "the orbit has settled, and returns to it when nudged"
         drift, resolution = self._drift(), self.signatures[-1].resolution
-        if drift > resolution:
+        # On a neutral orbit, nothing undoes the integrator's small errors.
+        if drift > resolution + 1e-13 * self._last_cost * (self.system.model == "ode"):
             if (chaos := self._chaos()) or self._chaotic:
                 return chaos
             rough = drift < rules.ROUGH and (self._ending or (self._length >= 2**17 and not self.system.game.smooth))

@@ -18,6 +18,7 @@ from .inputs import Box, Methods, Range, Vary, methods_for, ranges_for, step_fro
 from .ode import Odes, ode
 from .result import Result, unlisted, verb
 from .run import Run, run
+from .starts import beside
 
 FRAMES = 9
 _MOST_DRAWN = 12
@@ -37,6 +38,8 @@ class Portrait:
 class Report(Result):
     analysis: Analysis
     run: Run | None
+    shares: dict[str, Basins]
+    """Of the whole box. A portrait's are of its own picture."""
     diagram: Bifurcations | None
     followed: Cycles | None
     odes: Odes = unlisted()
@@ -62,28 +65,42 @@ def report(
     diagram = (
         followed.diagram if followed else bifurcate(game, listed, vary=vary, box=box, order=order) if spans else None
     )
-    portraits, frames = {}, {}
+    shares, portraits, frames = {}, {}, {}
     if drawn:
         found = {label: _cycles(game, method, box) for label, method in chosen.items()}
         view = _view(analysis, [*found.values(), *([followed] if followed else [])]) if box is None else analysis.box
         for label, method in chosen.items():
+            shares[label] = _shares(game, method, box)
             portraits[label] = _portrait(game, method, view, None, found[label])
             if diagram and any(track.method == label for track in diagram.branches):
                 values = spans[0].spaced(np.linspace(0, 1, FRAMES))
                 frames[label] = [_portrait(*_at(game, method, spans[0], v), view, float(v)) for v in values]
-    return Report(analysis, runs, diagram, followed, ode(game, listed, order=order), portraits, frames)
+    return Report(analysis, runs, shares, diagram, followed, ode(game, listed, order=order), portraits, frames)
 
 
 def _cycles(game: Game, method: Method, box: Box) -> Cycles:
     return cycles(game, method, box=box, model="ode" if method.rule.continuous else "map")
 
 
+def _budget(method: Method) -> int:
+    return 2**14 if method.step else 2**11
+
+
 def _portrait(game: Game, method: Method, view: Floats, value: float | None, found: Cycles | None = None) -> Portrait:
-    points = analyze(game, method, box=view, advice=False)
-    through = points.points[0].point if points.points else None
+    points, found = analyze(game, method, box=view, advice=False), found or _cycles(game, method, view)
+    through = beside(points.points[0].point if points.points else view.mean(axis=1), view.T)
+    plane = None
+    if found.cycles and game.size > 2:  # The plane in which a cycle shows best.
+        plane = [game.variables[i] for i in sorted(np.argsort(found.cycles[0].low - found.cycles[0].high)[:2])]
     resolution = (200 if value is None else 110) // (2 if method.rule.continuous else 1)
-    ends = basins(game, method, box=view, resolution=resolution, start=through, budget=2**14 if method.step else 2**11)
-    return Portrait(value, points, ends, found or _cycles(game, method, view))
+    ends = basins(game, method, box=view, resolution=resolution, plane=plane, start=through, budget=_budget(method))
+    return Portrait(value, points, ends, found)
+
+
+def _shares(game: Game, method: Method, box: Box) -> Basins:
+    if game.size > 2:
+        return basins(game, method, box=box, samples=4096, budget=_budget(method))
+    return basins(game, method, box=box, budget=_budget(method))
 
 
 def _at(game: Game, method: Method, span: Range, value: float) -> tuple[Game, Method]:

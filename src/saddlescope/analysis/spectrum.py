@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..engines.base import Floats
 
 EPS = float(np.finfo(float).eps)
+_FASTEST = -40.0  # A multiplier of 0 gets this growth rate, so that rates can be subtracted.
 Complexes = NDArray[np.complexfloating[Any, Any]]
 Verdict = Literal["attracting", "unstable", "neutral", "undecided"]
 
@@ -21,7 +22,7 @@ def growth_of(eigenvalues: Any, discrete: bool) -> Any:
     with np.errstate(all="ignore"):
         size = np.abs(eigenvalues)
         small = np.log1p(2 * eigenvalues.real + size**2) / 2
-        return np.maximum(np.where(size < 0.5, small, np.log(np.abs(1 + eigenvalues))), -40.0)
+        return np.maximum(np.where(size < 0.5, small, np.log(np.abs(1 + eigenvalues))), _FASTEST)
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ class Spectrum:
 
     @property
     def rate(self) -> float:
-        return float(self.growth[0]) if self.growth.size else -40.0
+        """−∞ where no variable is free, or a map lands on the point exactly."""
+        instant = not self.growth.size or (self.discrete and self.growth[0] <= _FASTEST)
+        return -np.inf if instant else float(self.growth[0])
 
     @property
     def verdict(self) -> Verdict:

@@ -15,6 +15,13 @@ from .portrait import plane_of
 MAX_RESOLUTION = 8192
 
 
+def beside(z: Floats, box: Floats) -> Floats:
+    """A little way off z. In a symmetric game, a slice right through it can hold untypical orbits of its own."""
+    if len(z) <= 2:
+        return z
+    return z + (box[1] - box[0]) * np.resize([1, -2, 3, 2, -1, -3, 4], len(z)) / 2000
+
+
 @dataclass(frozen=True)
 class Grid:
     """The centres of the cells of a plane through a point. Rows are the second variable."""
@@ -33,7 +40,7 @@ class Grid:
         if names and len(set(names)) != 2:
             raise InputError("A plane is two different variables, as in --plane x1,y1.")
         axes = tuple(dict.fromkeys(map(game.variables.index, names) if names else plane_of(game)))
-        centre = np.clip(box.mean(axis=0) if through is None else game.point(through), *game.limits)
+        centre = np.clip(beside(box.mean(axis=0), box) if through is None else game.point(through), *game.limits)
         return cls(box, axes, whole(resolution, "The resolution", 1, MAX_RESOLUTION), centre)
 
     @property

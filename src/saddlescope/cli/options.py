@@ -60,6 +60,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--seconds": {"help": "the time allowed for the proofs"},
     "--latex": {"action": "store_true", "help": "print LaTeX"},
 }
+_SYNONYMS = dict.fromkeys(("--lr", "--learning-rate", "--eta", "--dt"), "--step") | {
+    "--param": "--set",
+    "--init": "--start",
+}
 _COMMON = tuple(_OPTIONS)[: tuple(_OPTIONS).index("--json") + 1]
 _SWEEP = ("--resolution", "--budget", "--scheduler", "--out")
 VERBS: dict[str, tuple[str, tuple[str, ...]]] = {
@@ -124,7 +128,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         elif not re.fullmatch(r"--[a-z][a-z-]+", name):
             problem += [word] if word != "--" else []
         elif name not in VERBS[verb][1]:
-            raise InputError(f"{verb} has no option {name}. {suggest(name, VERBS[verb][1])}")
+            meant = _SYNONYMS.get(name, name)
+            raise InputError(f"{verb} has no option {name}. {suggest(meant, VERBS[verb][1])}")
         elif _OPTIONS[name].get("action") == "store_true":
             options.append(word)
         else:

@@ -55,18 +55,19 @@ def game_of(options: Namespace) -> Game:
         raise InputError(f"Give a formula, a catalog name or file.py:name, as in: saddlescope {options.verb} 'x*y'")
     given = values.assignments(options.set, "--set", "alpha=100")
     params = {name: constant(value, f"The value of {name}") for name, value in given.items()}
-    if options.data and text.lower() not in CATALOG:
+    entry = re.sub(r"[ _]", "-", text.lower())
+    if options.data and entry not in CATALOG:
         raise InputError("Only gan-one-layer takes --data. Give a JAX game its data in Game.from_jax.")
-    if text.lower() in CATALOG or _is_file(text):
+    if entry in CATALOG or _is_file(text):
         if options.min or options.max or options.structure:
             raise InputError("--min, --max and --as describe a formula. This game already has its variables.")
-        game = load(text) if _is_file(text) else Game.from_catalog(text.lower(), options.data)
+        game = load(text) if _is_file(text) else Game.from_catalog(entry, options.data)
         if not isinstance(game, Game):
             raise InputError(f"{text} is not a Game. Build one in that file, with Game.from_function for instance.")
         game = game.with_params(params)
     else:
         game = _from_formula(text, params, options)
-    bounds = values.assignments(options.bounds, "--bounds", "y=0:inf")
+    bounds = values.assignments(values.as_ranges(options.bounds), "--bounds", "y=0:inf")
     return game.with_bounds({name: values.span(span, f"--bounds {name}", True) for name, span in bounds.items()})
 
 

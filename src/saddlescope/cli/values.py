@@ -39,6 +39,20 @@ def span(text: str, what: str, open_ends: bool = False) -> tuple[float, float]:
     return constant(ends[0], f"The low end of {what}"), constant(ends[1], f"The high end of {what}")
 
 
+def as_ranges(bounds: list[str] | None) -> list[str]:
+    """With y>=0 as y=0: and 0<=y<=1 as y=0:1."""
+
+    def rewritten(item: str) -> str:
+        sides = re.split(r"<=?|≤|>=?|≥", item)
+        sides = sides[::-1] if re.search("[>≥]", item) else sides
+        if len(sides) == 2:
+            sides = ["", *sides] if re.fullmatch(r"\s*(?!pi\s*$)[^\W\d]\w*\s*", sides[0]) else [*sides, ""]
+        mixed = re.search("[<≤]", item) and re.search("[>≥]", item)
+        return f"{sides[1]}={sides[0]}:{sides[2]}" if len(sides) == 3 and not mixed else item
+
+    return [",".join(map(rewritten, text.split(","))) for text in bounds or ()]
+
+
 def box(text: str | None) -> list[tuple[float, float]] | None:
     return None if text is None else [span(item, "--box") for item in text.split(",")]
 

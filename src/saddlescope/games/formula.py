@@ -88,6 +88,8 @@ class _Parser:
         trees = []
         while True:
             self.skip_heading()
+            if re.match(r"\\?(min|max|inf|sup)_", self.next.text) and not self.declared(canonical(self.next.text)):
+                raise self.error(self.next, "Give the objective alone. --min and --max name the players' variables.")
             trees.append(self.sum())
             if not self.take(";") or self.next.kind == "end":
                 break
@@ -121,6 +123,8 @@ class _Parser:
             if sign := self.take("*", "/"):
                 divided = sign.kind == "/"
                 left = Expr("div" if divided else "mul", left, self.signed())
+                if divided and left.args[1].equals(0):
+                    raise self.error(sign, "This divides by zero.")
             elif not self.juxtaposed():
                 return left
             elif self.next.kind == "number":

@@ -76,7 +76,7 @@ def read_formula(
         player, option, letter = ("minimiser", "--min", "x") if not x else ("maximiser", "--max", "y")
         raise InputError(
             f"The {player} has no variable. Call its variables {letter}, {letter}1, {letter}2…, "
-            f"or name them with {option}."
+            f"or name them with {option}. For a single player, give the gradient with --as field."
         )
     return Symbolic(tuple(trees), structure, tuple(x + y), len(x), tuple(parameters))
 

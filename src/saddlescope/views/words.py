@@ -32,6 +32,11 @@ def intervals(pairs: Sequence[Sequence[float]] | None) -> str:
     return "-" if pairs is None else ", ".join(f"({num(low)}, {num(high)})" for low, high in pairs) or "none"
 
 
+def ranges(box: Any, digits: int = 6) -> str:
+    sides = [f"{num(low, digits)}:{num(high, digits)}" for low, high in box[:100]]
+    return sides[0] if len(set(sides)) == 1 else ", ".join(sides)
+
+
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 'es' if noun.endswith('ch') else 's'}"
 
@@ -95,8 +100,7 @@ def echo(
         ]
         rows.append(("methods", "; ".join(map(setting, shown))))
     if box is not None:
-        ranges = [f"{num(low)}:{num(high)}" for low, high in box[:100]]
-        rows.append(("box", ranges[0] if len(set(ranges)) == 1 else ", ".join(ranges)))
+        rows.append(("box", ranges(box)))
     return table(rows, "")
 
 

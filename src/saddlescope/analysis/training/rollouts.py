@@ -14,7 +14,7 @@ from .modes import Cause
 from .reading import Finding, Reading
 
 Change = Literal["none", "lower rates", "damp", "alternate", "look ahead", "regularise"]
-Outcome = Literal["shrinks", "holds", "grows more slowly", "grows"]
+Outcome = Literal["shrinks", "holds", "rises and falls", "grows more slowly", "grows"]
 _RUNAWAY = 1e3
 
 
@@ -28,7 +28,7 @@ class Rollout:
     """The factor on the rates, or the strength of the penalty."""
     steps: int
     gap: float
-    """The distance between the runs near the end, over that at the start."""
+    """The greatest distance between the runs in the last fifth of the steps, over that at the start."""
     gradient_norm: float
     """‖F‖ of the unchanged losses at the end."""
     outcome: Outcome
@@ -90,6 +90,8 @@ def _try(at: Checkpoint, finding: Finding, change: Change, value: float | None, 
     # An oscillating gap passes near zero, so one step's value would mislead.
     gap = float(np.max(gaps[-max(2, len(gaps) // 5) :]))
     outcome: Outcome = "shrinks" if gap < 0.95 else "holds" if gap <= 1.1 else "grows"
+    if outcome != "shrinks" and max(gaps) > 1.25 * gap:
+        outcome = "rises and falls"
     field = float(norm(at.field_at(there, at.trainer.gradient(there))))
     return Rollout(finding.cause, change, value, len(gaps) - 1, gap, field, outcome, np.array(gaps))
 

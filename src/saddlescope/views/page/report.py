@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from ...analysis.analyze import Analysis
 from ...analysis.ode import Equation
 from ...analysis.report import Portrait, Report
 from ...errors import InputError
@@ -16,7 +17,7 @@ from ..plots.cycles import draw_amplitudes
 from ..plots.report import draw_portrait
 from ..plots.style import colours, panels
 from ..text import analyze, bifurcate, cycles
-from ..text.basins import summary
+from ..text.basins import layout, summary
 from ..text.report import answer
 from ..words import echo, num
 from .fragments import image, typeset
@@ -48,15 +49,23 @@ def sections(report: Report) -> dict[str, Any]:
     }
     if diagram:
         values = [frame.value for frame in next(iter(report.frames.values()), [])]
-        story = [*bifurcate.headline(diagram), *(cycles.headline(report.followed) if report.followed else ())]
+        story = list(cycles.headline(report.followed)) if report.followed else []
+        present = analysis.problem.params.get(diagram.vary.name, _own_value(analysis, diagram.vary.name))
         rows = bifurcate.rows(diagram) if diagram.bifurcations else None
         parts["transition"] = {
             "name": diagram.vary.name,
             "values": [num(v, 5) for v in values],
+            "first": min(range(len(values)), key=lambda i: abs((values[i] or 0) - (present or 0)), default=0),
             "story": story,
             "rows": rows,
         }
     return parts
+
+
+def _own_value(analysis: Analysis, name: str) -> float | None:
+    """The first method's step, ratio or option."""
+    method = next(iter(analysis.methods.values()))
+    return {"ratio": method.ratio, **method.reals}.get(name.rpartition(".")[2], method.step)
 
 
 def _method(report: Report, label: str, colour: str) -> dict[str, Any]:
@@ -73,7 +82,8 @@ def _method(report: Report, label: str, colour: str) -> dict[str, Any]:
 
 
 def _picture(portrait: Portrait) -> dict[str, str]:
-    return {"image": _drawn(lambda axes: draw_portrait(axes, portrait)), "caption": summary(portrait.basins)}
+    caption = f"In this picture ({layout(portrait.basins)}): {summary(portrait.basins)}."
+    return {"image": _drawn(lambda axes: draw_portrait(axes, portrait)), "caption": caption}
 
 
 def _equation(equation: Equation) -> dict[str, Any]:

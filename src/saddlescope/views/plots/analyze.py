@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from ...analysis.analyze import Analysis, Point
 from ...analysis.portrait import stability_region
 from ..words import point, setting
-from .style import GREY, colours, frame, legend, panels, portrait
+from .style import GREY, colours, frame, legend_below, panels, portrait
 
 _MARKS = {
     "attracting": ("o", True),
@@ -20,7 +20,9 @@ _STABLE = "#e3eef6"
 
 def plot(result: Analysis) -> Figure:
     labels = list(result.settings)[:8] if result.points else []
-    figure, axes = panels(1 + len(labels), result.problem.formula, columns=2 if len(labels) in (1, 3) else 3)
+    figure, axes = panels(
+        1 + len(labels), result.problem.formula, columns=2 if len(labels) in (1, 3) else 3, size=(4.6, 4.7)
+    )
     draw_points(axes[0], result)
     for panel, label in zip(axes[1:], labels, strict=True):
         draw_spectrum(panel, result, label)
@@ -46,20 +48,24 @@ def draw_points(axes: Axes, result: Analysis) -> None:
             label=verdict,
         )
     axes.set_title(f"Stationary points under {label}" if points else "No stationary point")
-    legend(axes)
+    legend_below(axes)
 
 
 def draw_spectrum(axes: Axes, result: Analysis, label: str) -> None:
     shown, colour = (
-        [p for p in result.points if p.eigenvalues is not None][:12],
+        [p for p in result.points if p.eigenvalues is not None and p.eigenvalues.size][:12],
         colours(result.settings)[label],
     )
-    if not (shown and _against_region(axes, result, label, shown, colour)):
+    if not shown:
+        axes.set_axis_off()
+        axes.text(0.5, 0.5, "No spectrum: no point is smooth and free to move", ha="center", color=GREY)
+        return
+    if not _against_region(axes, result, label, shown, colour):
         _against_circle(axes, label, shown, colour)
     axes.axhline(0, color=GREY, lw=0.5)
     axes.axvline(0, color=GREY, lw=0.5)
     axes.set(xlabel="real part", ylabel="imaginary part")
-    legend(axes)
+    legend_below(axes)
 
 
 def _mark(axes: Axes, values: np.ndarray, p: Point, label: str, colour: str, many: bool) -> None:

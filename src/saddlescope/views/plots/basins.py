@@ -10,15 +10,17 @@ from ...analysis.portrait import plane_of
 from ...analysis.starts import Grid
 from ...engines.base import Floats
 from ..text.basins import share
-from ..words import point, setting
-from .style import FATE_COLOURS, PALETTE, legend, panels
+from ..words import num, point, setting
+from .style import FATE_COLOURS, PALETTE, label_plane, legend_below, panels
+
+SHADING = "darker starts take longer"
 
 
 def plot(result: Basins) -> Figure:
     figure, axes = panels(len(result.labels), result.problem.formula, size=(5.2, 5.6))
     for panel, label in zip(axes, result.labels, strict=True):
         draw_basins(panel, result, label)
-        legend(panel, loc="upper center", bbox_to_anchor=(0.5, -0.11), ncols=2)
+        legend_below(panel, title=SHADING)
     return figure
 
 
@@ -26,7 +28,7 @@ def end_colours(ends: list[Attractor]) -> list[str]:
     """The first end of each fate has that fate's colour, and further attractors take the unused ones."""
     fates = [a.fate for a in ends]
     spare = [
-        colour for colour in (*PALETTE[5:7], *PALETTE[2:5]) if colour not in [FATE_COLOURS[fate] for fate in fates]
+        colour for colour in (*PALETTE[2:5], *PALETTE[6:4:-1]) if colour not in [FATE_COLOURS[fate] for fate in fates]
     ]
     repeats = [i for i, fate in enumerate(fates) if fate in fates[:i] and fate != "undecided"]
     return [
@@ -40,12 +42,16 @@ def picture(result: Basins, label: str, most: int = 1024) -> Floats:
     labels, steps = result.labels[label][thin], result.steps[label][thin]
     table = np.array([to_rgb(c) for c in end_colours([a for a in result.attractors if a.method == label])])
     steps = np.log(np.maximum(steps, steps[steps > 0].min() if steps.any() else 1))
-    depth = 0.45 + 0.4 * (steps - steps.min()) / (np.ptp(steps) or 1)
+    depth = 0.55 + 0.3 * (steps - steps.min()) / (np.ptp(steps) or 1)
     return 1 - depth[..., None] * (1 - table[labels])
 
 
 def name(a: Attractor) -> str:
     where = f" {point(a.point, 3)}" if a.point is not None else " (family)" if a.attracting is False else ""
+    if a.radius is not None:
+        where += (
+            f" (size {num(a.size, 3)} about {point(a.centre, 2)})" if np.any(a.centre) else f" (size {num(a.size, 3)})"
+        )
     return f"{a.fate}{where}: {share(a.fraction)}"
 
 
@@ -63,13 +69,11 @@ def draw_basins(axes: Axes, result: Basins, label: str) -> tuple[int, int]:
         axes.scatter(across, up, c=picture(result, label, 20000), s=5, linewidths=0)
     for k, (a, colour) in enumerate(zip(ends, end_colours(ends), strict=True)):
         if k < 7 or k >= len(ends) - 2:
-            axes.plot([], [], "s", color=colour, label=name(a))
+            axes.plot([], [], "s", color=colour, alpha=0.7, mew=0, label=name(a))
         if a.point is not None:
             axes.plot(a.point[i], a.point[j], "o", color=colour, mec="black", ms=6)
         elif a.shape is not None:
             axes.plot(*a.shape[:8192, [i, j]].T, ".", color="black", ms=6 if len(a.shape) <= 64 else 0.8)
-    names = result.game.variables
-    axes.set(
-        xlim=result.box[i], ylim=result.box[j], xlabel=names[i], ylabel=names[j], title=setting(result.settings[label])
-    )
+    label_plane(axes, result.game, result.box.T, (i, j))
+    axes.set_title(setting(result.settings[label]))
     return i, j

@@ -14,8 +14,9 @@ def plot(result: Odes) -> Figure:
     for (label, tracking), plane, errors in zip(trackings.items(), axes[::2], axes[1::2], strict=True):
         game, iterates = result.odes[label].game, tracking.iterates
         assert game is not None
-        near = iterates[np.abs(iterates).max(axis=1) <= 20 * max(1, np.abs(iterates[0]).max())]
-        i, j = portrait(plane, game, frame([near]), iterates[0], streams=False)
+        reach = 20 * max(1, np.abs(iterates[0]).max())
+        near, *paths = (z[np.abs(z).max(axis=1) <= reach] for z in (iterates, *tracking.orders))
+        i, j = portrait(plane, game, frame([near, *paths]), iterates[0], streams=False)
         for order, path in enumerate(tracking.orders):
             style = {"color": PALETTE[order % len(PALETTE)], "lw": 1.1, "label": f"order {order}"}
             plane.plot(*path[:, [i, j]].clip(-1e17, 1e17).T, **style)  # type: ignore[arg-type]

@@ -1,5 +1,7 @@
 """The plane of two parameters by fate, rate and cycle size, under the bifurcation curves: a row for each method."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
@@ -7,8 +9,9 @@ from matplotlib.figure import Figure
 
 from ...analysis.census import FATES
 from ...analysis.phase import Phase
+from ...engines.base import Floats
 from ..text.bifurcate import NAMES
-from .style import FATE_COLOURS, legend, log_scale, panels
+from .style import FATE_COLOURS, GREY, legend_below, log_scale, panels
 
 _MARKERS = {"bautin": "*", "chenciner": "*", "bogdanov-takens": "s", "cusp": "^"}
 
@@ -24,15 +27,21 @@ def plot(result: Phase) -> Figure:
         for fate in result.shares[label]:
             fates.plot([], [], "s", color=FATE_COLOURS[fate], alpha=0.6, label=fate)
         reach = np.nanpercentile(np.abs(cells.rate), 95) if np.isfinite(cells.rate).any() else 1
-        image = rates.pcolormesh(*result.ticks, cells.rate, cmap="RdBu_r", vmin=-reach, vmax=reach, rasterized=True)
-        figure.colorbar(image, ax=rates)
-        figure.colorbar(sizes.pcolormesh(*result.ticks, cells.size, cmap="YlOrBr", vmin=0, rasterized=True), ax=sizes)
+        _shade(rates, result, cells.rate, "no run converges or is chaotic", cmap="RdBu_r", vmin=-reach, vmax=reach)
+        _shade(sizes, result, cells.size, "no run cycles", cmap="YlOrBr", vmin=0)
         titles = ("fate", "rate at the limit point, or of chaos", "size of the cycle")
         for panel, title in zip((fates, rates, sizes), titles, strict=True):
             _curves(panel, result, label)
             panel.set_title(f"{label}: {title}")
-        legend(fates, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=2)
+        legend_below(fates)
     return figure
+
+
+def _shade(axes: Axes, result: Phase, values: Floats, otherwise: str, **style: Any) -> None:
+    if np.isfinite(values).any():
+        axes.figure.colorbar(axes.pcolormesh(*result.ticks, values, rasterized=True, **style), ax=axes)
+    else:
+        axes.text(0.5, 0.5, otherwise, ha="center", color=GREY, transform=axes.transAxes)
 
 
 def _curves(axes: Axes, result: Phase, label: str) -> None:

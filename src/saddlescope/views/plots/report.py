@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 
 from ...analysis.report import Portrait, Report
 from . import analyze
-from .basins import draw_basins
+from .basins import SHADING, draw_basins
 from .cycles import draw_cycle
-from .style import legend, panels
+from .style import legend_below, panels
 
 
 def plot(result: Report) -> Figure:
@@ -27,4 +27,4 @@ def draw_portrait(axes: Axes, portrait: Portrait) -> None:
     for p in portrait.analysis.points:
         if p.methods[label].verdict == "unstable":
             axes.plot(p.point[i], p.point[j], "kx", label="unstable point")
-    legend(axes, loc="upper center", bbox_to_anchor=(0.5, -0.11), ncols=2)
+    legend_below(axes, title=SHADING)

@@ -70,6 +70,11 @@ def legend(axes: Axes, **options: Any) -> None:
         axes.legend(entries.values(), entries.keys(), **options)
 
 
+def legend_below(axes: Axes, **options: Any) -> None:
+    """Where it hides nothing, and its markers can't be taken for data."""
+    legend(axes, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, **options)
+
+
 def log_scale(axes: Axes, axis: str = "y") -> None:
     """With plain labels, since mathematical text is switched off."""
     getattr(axes, f"set_{axis}scale")("log")
@@ -85,10 +90,16 @@ def frame(points: Sequence[Floats], least: float = 0.0) -> Floats:
     return (low + high) / 2 + np.outer([-0.6, 0.6], np.maximum(width, 1e-9 * np.abs(low)))
 
 
+def label_plane(axes: Axes, game: Game, corners: Floats, plane: tuple[int, int]) -> None:
+    i, j = plane
+    axes.set(xlim=corners[:, i], ylim=corners[:, j], xlabel=game.variables[i], ylabel=game.variables[j])
+    axes.yaxis.set_visible(i != j)
+
+
 def portrait(axes: Axes, game: Game, corners: Floats, through: Floats, streams: bool = True) -> tuple[int, int]:
     """Label the plane of the players' first variables, draw −F on it, and return those variables' places."""
     i, j = plane_of(game)
     if streams and game.size > 1 and (grid := field_on_plane(game, corners, through)):
         axes.streamplot(*grid, color="#cfcfcf", linewidth=0.6, density=0.9, arrowsize=0.7, zorder=1)
-    axes.set(xlim=corners[:, i], ylim=corners[:, j], xlabel=game.variables[i], ylabel=game.variables[j])
+    label_plane(axes, game, corners, (i, j))
     return i, j

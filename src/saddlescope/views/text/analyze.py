@@ -42,7 +42,7 @@ def headline(result: Analysis) -> Iterator[str]:
 
 
 def _single(label: str, where: str, v: MethodVerdict, flow: bool) -> str:
-    speed = pace(v.rate, "time units" if flow else "steps") if (v.rate or 0) > -39 else ""
+    speed = pace(v.rate, "time units" if flow else "steps")
     if v.verdict == "attracting":
         return f"{label} converges to {where} from nearby{f', its distance {speed}' if speed else ''}."
     if v.verdict == "unstable":
@@ -97,12 +97,19 @@ def remarks(p: Point) -> Iterator[str]:
             yield f"{label}: the ODE's verdict is right for steps in {intervals(v.ode_agrees)}."
         if v.fastest_step:
             radius = near_one(v.fastest_radius)
-            yield f"{label}: the fastest step is {num(v.fastest_step, 4)} (spectral radius {radius})."
+            yield f"{label}: the fastest step is {_fastest(v)} (spectral radius {radius})."
         if v.remedies:
             yield f"{label} attracts with {', or '.join(map(_remedy, v.remedies))}."
     others = {v.alternatives[0]: v.alternatives for v in p.methods.values() if v.alternatives}
     for names in list(others.values())[:1]:
         yield f"At the same step, the point attracts {listed(names)}."
+
+
+def _fastest(v: MethodVerdict) -> str:
+    """It can lie very near the end of the stable steps, and must not be rounded past it."""
+    step = v.fastest_step or 0.0
+    room = min(abs(end - step) for ends in v.stable_steps or [] for end in ends)
+    return next(text for digits in range(4, 18) if abs(float(text := num(step, digits)) - step) <= room / 10)
 
 
 def _remedy(remedy: Remedy) -> str:

@@ -1,15 +1,16 @@
 from ...analysis.report import Report
-from ..words import echo, page, point, sentence
-from .analyze import headline
+from ..words import echo, page, point, ranges, sentence
+from . import analyze, bifurcate
 from .basins import summary
 from .run import fate
 
 
 def answer(result: Report) -> list[str]:
-    runs = result.run
+    runs, box = result.run, ranges(result.analysis.box)
     fates = [f"From {point(runs.start)}, {label} {fate(run)}." for label, run in runs.runs.items()] if runs else []
-    shares = [f"Of the starts drawn for {label}: {summary(p.basins)}." for label, p in result.portraits.items()]
-    return [*headline(result.analysis), *(fates or shares)]
+    shares = [f"{label}, from starts across the box {box}: {summary(ends)}." for label, ends in result.shares.items()]
+    changes = list(bifurcate.headline(result.diagram)) if result.diagram else []
+    return [*analyze.headline(result.analysis), *fates, *shares, *changes]
 
 
 def text(result: Report) -> str:
