@@ -192,3 +192,30 @@ def test_where_the_ode_can_be_trusted():
     # The ODE is −(1 − sJ/2)F, which also vanishes where J = 3x² − 1 = 2/s.
     assert sorted(z[0] for z in spurious["ode"]) == approx([-((5 / 3) ** 0.5), (5 / 3) ** 0.5])
     assert [z[0] for z in ss.analyze(catalog("stall")).spurious["egm"]["map"]] == approx([-1.915008, 1.915008])
+
+
+def test_the_printed_fastest_step_is_stable():
+    text = str(ss.analyze(formula("0.00001 x^2 - 1.5 y^2"), GDA(0.1)))
+    assert 0.666 < float(text.split("the fastest step is ")[1].split()[0]) < 2 / 3
+
+
+def test_a_corner_has_no_finite_rate():
+    game = formula("(x - 2)^2 + y(x - 1)").with_bounds({"x": (0, 0.5), "y": (0, np.inf)})
+    found = verdict(game, GDA(0.1))
+    assert (found.verdict, found.spectral_radius, found.rate, found.ode_rate) == ("attracting", 0, -np.inf, -np.inf)
+
+
+def test_memory_that_only_accumulates_is_undecided():
+    @ss.method
+    def adagrad(game, z, step, total):
+        total = total + game.field(z) ** 2
+        return -step * game.field(z) / (total + 1e-8) ** 0.5, total
+
+    assert verdict(formula("x^2 - y^2"), adagrad(0.1)).verdict == "undecided"
+
+
+def test_a_method_that_draws_random_numbers_is_refused():
+    random = np.random.default_rng(0)
+    noisy = ss.method(lambda game, z, step: -step * random.uniform() * game.field(z))
+    with pytest.raises(ss.InputError, match="different step each time"):
+        ss.analyze(formula("x y"), noisy(0.1))

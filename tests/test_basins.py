@@ -165,3 +165,13 @@ def test_a_cluster_gives_the_same_answer_though_a_worker_dies():
     assert spread.to_xarray().identical(ss.basins(game, **options).to_xarray())
     assert plane.to_xarray().identical(ss.phase(catalog("quartic-super"), **sweep).to_xarray())
     assert runs.shares["gda"] == {"converges": 0.5, "diverges": 0.5}
+
+
+def test_a_slow_drift_diverges_unless_something_far_out_stops_it():
+    assert ends(formula("x + softplus(x) - y^2"), GDA(0.1), resolution=8) == [("diverges", None, 1)]
+    assert ends(formula("sqrt(1 + (x + 3e4)^2) - y^2"), GDA(0.1), resolution=8) == [("converges", True, 1)]
+
+
+def test_the_default_slice_avoids_an_invariant_plane():
+    game = formula("x1 y1 + 2 x2 y2 + (x1^2 + x2^2)/10 - y1^4/4 - y2^4/4 + x1^4/4")
+    assert ends(game, GDA(0.1), box=(-1, 1), resolution=8) == [("cycles", True, 1)]

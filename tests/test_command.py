@@ -107,3 +107,11 @@ def test_every_result_has_text_and_a_plot(cli, tmp_path, arguments):
 def test_the_catalog_lists_games_that_all_run(ask):
     for name in ask("catalog")["games"].keys() - {"gan-one-layer"}:
         assert all(run["fate"] != "undecided" for run in ask("run", name)["runs"].values()), name
+
+
+@pytest.mark.parametrize(
+    ("typed", "limits"),
+    [("y>=0", [0, None]), ("y ≤ -1/2", [None, -0.5]), ("-1<y", [-1, None]), ("0<=y<=2", [0, 2]), ("2≥y≥0", [0, 2])],
+)
+def test_bounds_as_inequalities(ask, typed, limits):
+    assert ask("ode", "xy", "--bounds", typed)["problem"]["bounds"] == {"y": limits}

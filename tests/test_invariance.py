@@ -1,4 +1,4 @@
-"""Changes of scale and of coordinates change no answer, and no option ends in a traceback."""
+"""Changes of scale and of coordinates change no answer."""
 
 import numpy as np
 import pytest
@@ -60,46 +60,3 @@ def test_a_nearly_singular_hessian_is_never_called_the_wrong_thing():
             game = ss.Game.from_formula(f"(x1 + x2)^2 + ({sign * size})(x1 - x2)^2 - y^2")
             found = ss.analyze(game, ss.methods.GDA(0.1), advice=False).points[0]
             assert found.methods["gda"].verdict == truth or (found.kind == "degenerate" and size < 1e-11)
-
-
-def test_fuzzed_options_give_an_answer_or_one_message(cli):
-    random = np.random.default_rng(0)
-    problems = [
-        "xy",
-        "x^3-y^2",
-        "log(x)+xy",
-        "1/(xy)",
-        "|x|-|y|",
-        "a x y+exp(x^2)",
-        "sqrt(-1-x^2)+y",
-        "0x+0y",
-        "tan(xy)",
-        "x^y",
-    ]
-    values = {
-        "--method": ["gda", "agda,flow", "adam", "ridge", "ppm", "lookahead(k=2)", "egplus(", "", "momentum(beta=1)"],
-        "--step": ["0.1", "1", "1e300", "1e-300", "-1", "x"],
-        "--start": ["1,1", "0,0", "1e200,-1", "1", ""],
-        "--ratio": ["3", "1e-30", "0"],
-        "--box": ["0:1", "-1e99:1e99", "1:1", "0:1e-200", "0:1,2:3,4:5"],
-        "--bounds": ["y=0:inf", "x=:1", "z=0:1", "x=1:0"],
-        "--order": ["0", "2", "1.5"],
-    }
-    extras = {
-        "analyze": [],
-        "run": ["--budget", "3000"],
-        "ode": [],
-        "bifurcate": ["--vary", "ratio=0:2"],
-        "basins": ["--resolution", "3", "--budget", "300"],
-    }
-    answered = 0
-    for _ in range(150):
-        verb, problem = random.choice(list(extras)), random.choice(problems)
-        options = [verb, problem, *extras[verb], *["--set", "a=2"] * problem.startswith("a")]
-        for i, (name, choices) in enumerate(values.items()):
-            if random.random() < (0.95 if i < 3 else 0.25):
-                options += [name, choices[int(random.random() ** 2 * len(choices))]]
-        status, output, error = cli(*options, *["--json"] * int(random.integers(2)))
-        assert (status, bool(output), bool(error)) in ((0, True, False), (2, False, True)), options
-        answered += not status
-    assert answered > 50

@@ -4,6 +4,7 @@ import pytest
 from oracles import CASES, RandomGame, build
 
 from saddlescope.dynamics.systems import Map
+from saddlescope.engines import native
 from saddlescope.engines.graph import GRAPH
 
 
@@ -35,3 +36,11 @@ def test_the_wide_kernel_takes_the_same_steps(name, options):
     starts = system.start(np.random.default_rng(0).uniform(-0.5, 0.5, (37, system.n)))
     narrow, wide = (system.iterator(wide)(starts, system.p, 3, 4) for wide in (False, True))
     np.testing.assert_allclose(wide, narrow, atol=1e-12)
+
+
+def test_a_large_step_rounds_alike_however_it_was_compiled():
+    system = Map(RandomGame(0, 20, 20, shift=1.5).game(), build("egm", 0.01))
+    iterator, start = system.iterator(), np.full((1, 40), 0.1)
+    assert iterator.cost > native._SMALL
+    hasty, careful = (iterator(start, system.p, samples, 1) for samples in (10, 2 * native._LONG))
+    assert np.array_equal(hasty, careful[:, :10])

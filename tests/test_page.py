@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -30,7 +31,7 @@ def test_the_page_works_offline_in_a_browser(tmp_path):
         caption = page.locator("[data-method=egm] figure[data-frame]:visible figcaption")
         assert "cycles" in caption.inner_text()
         page.locator("#slider").press("End")
-        assert (page.inner_text("#value"), caption.inner_text()) == ("200", "100.00% converges to (0, 0)")
+        assert page.inner_text("#value") == "200" and caption.inner_text().endswith(": 100.00% converges to (0, 0).")
         page.uncheck("nav input[value=egm]")
         assert page.locator("[data-method=egm]:visible").count() == 0 < page.locator("[data-method]:visible").count()
         browser.close()
@@ -44,3 +45,12 @@ def test_any_result_makes_a_page_and_shows_in_a_notebook():
         assert "is repelled by (0, 0)" in html
         assert HOSTILE not in html
     assert result.plot()._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_report_leads_with_shares_of_the_box_that_it_names():
+    report = ss.report(ss.Game.from_formula("x^4/4 + x^2/2 + x y - y^4/4"), ss.methods.GDA(0.1))
+    x, y = np.meshgrid(*[(np.arange(256) - 127.5) * 20 / 256] * 2)
+    with np.errstate(all="ignore"):
+        for _ in range(1000):
+            x, y = x - 0.1 * (x * x * x + x + y), y + 0.1 * (x - y * y * y)
+    assert f"across the box -10:10: {np.mean(np.abs(x) < 1e-6):.2%} converges" in str(report)

@@ -137,3 +137,15 @@ def test_projected_extragradient_projects_its_look_ahead():
     game, z = formula("x y").with_bounds({"x": (-1, 1), "y": (-1, 1)}), np.array([1.0, -0.9])
     ahead = np.clip(z - 0.5 * game.field(z), -1, 1)
     assert run(game, EGM(0.5), z, steps=1).final == approx(np.clip(z - 0.5 * game.field(ahead), -1, 1))
+
+
+def test_a_conservative_flow_is_neutral_and_a_slow_spiral_is_not():
+    lotka_volterra = run(ss.Game.from_field("x y - x; y - x y"), Flow(), (2, 1))
+    assert (lotka_volterra.fate, lotka_volterra.attracting) == ("cycles", False)
+    assert run(ss.Game.from_field("1e-9 x - y; sin(x)"), Flow(), (3, 0), budget=10**6).fate == "undecided"
+
+
+def test_a_stall_on_a_heteroclinic_cycle_is_put_down_to_rounding():
+    found = run(formula("sin(x) sin(y)"), GDA(0.2), (1, 0.3))
+    assert (found.fate, found.attracting) == ("stalls", False)
+    assert "only rounding" in found.reason

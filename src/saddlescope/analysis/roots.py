@@ -47,7 +47,7 @@ class Equations:
 
     def __init__(self, f: Callable[[Floats], Floats], jacobian: Callable[[Floats], Floats], box: Floats) -> None:
         self.f, self.jacobian, self.box = f, jacobian, box
-        self.width = box[1] - box[0]
+        self.width = np.maximum(box[1] - box[0], EPS * np.abs(box[0]))  # Rounding can close a box that lies far out.
         self.unit = np.minimum(1.0, self.width / 20)
 
     @np.errstate(all="ignore")
