@@ -70,10 +70,16 @@ class Atlas:
             limit = budget(len(open_))
             final = self.sorter.horizon >= limit
             tries = np.random.default_rng(0).choice(open_, min(len(open_), 12 if final else 2), replace=False)
-            if not any(self.learn(z) for z in starts(tries)):
+            if not any(self.learn(z) for z in self._strange(starts(tries))):
                 if final:
                     return
                 self.sorter = self.sorter.until(min(4 * self.sorter.horizon, limit))
+
+    def _strange(self, starts: Floats) -> Floats:
+        """Without those that are merely slow to reach a known trap, which would teach nothing."""
+        if not self.sorter.traps or self.sorter.horizon * self.sorter.stepper.cost > self._operations / 500:
+            return starts
+        return starts[self.sorter.patient(starts) < 0]
 
     def pilot(self, starts: Floats, budget: int) -> Any:
         """Find the attractors that these starts reach, and return their labels."""

@@ -66,7 +66,10 @@ class Graph:
         for i, array in enumerate(arrays):
             buffer.set_arg(i, array.data)
         buffer.set_res(0, out.data)
-        evaluate()
+        try:
+            evaluate()
+        except RuntimeError as error:  # This is how CasADi's solvers pass on Ctrl-C.
+            raise (KeyboardInterrupt if "KeyboardInterrupt" in str(error) else error) from None
         succeeded = buffer.ret() == 0
         if len(self._buffers) < 32:
             self._buffers[key] = entry
