@@ -41,10 +41,11 @@ def test_the_spectral_radius_is_the_growth_of_a_hand_written_iteration(name, opt
 
 @pytest.mark.parametrize("name", ["flow", "gda", "agda", "egm", "momentum", "ppm", "cgd"])
 def test_methods_run_unchanged_on_a_jax_game(name):
-    def objective(x, y, alpha):
+    def objective(x, y, alpha, key):  # With a key, even a small game stays on JAX.
         return jnp.sum(jnp.log(jnp.cosh(x["w"]))) + alpha * x["w"].sum() * y - y**2 / 2 + x["w"][0] ** 2
 
     arrays = ss.Game.from_jax(objective, {"w": jnp.array([0.5, -0.25])}, 0.125, {"alpha": 0.7})
+    assert arrays.symbolic is None
     formula = ss.Game.from_formula("log(cosh(x1)) + log(cosh(x2)) + 0.7(x1 + x2) y - y^2/2 + x1^2")
     method = build(name, 0.1, 2.0)
     ours, theirs = (only(ss.run(g, method, start=(0.5, -0.25, 0.125), steps=20).runs) for g in (formula, arrays))

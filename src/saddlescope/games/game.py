@@ -15,7 +15,7 @@ from ..engines.matrices import MATRICES
 from ..errors import InputError, finite, suggest
 from .catalog import CATALOG, ONE_LAYER, Defaults
 from .expression import show
-from .sources import MAX_VARIABLES, Names, check_name, numbered, read_formula, read_function
+from .sources import MAX_VARIABLES, Names, check_name, read_formula, read_function
 from .symbolic import Structure, Symbolic
 from .tokens import canonical
 
@@ -117,10 +117,11 @@ class Game:
 
         values = _parameters(params)
         source = PytreeGame(function, x, y, dict(zip(params or {}, values.values(), strict=True)), data, expectation)
-        names = numbered("x", source.n_min) + numbered("y", source.start.size - source.n_min)
-        head = f"{getattr(function, '__name__', 'function')}(x, y)", source.structure, names, source.n_min, values
-        sampler = source.sample if source.random else None
-        return cls(*head, source.engine, source.field, defaults=Defaults(start=source.start), sampler=sampler)
+        text, defaults = f"{getattr(function, '__name__', 'function')}(x, y)", Defaults(start=source.start)
+        if trees := source.trees():
+            return replace(cls._from_trees(trees, text, values), defaults=defaults)
+        head = text, source.structure, source.variables, source.n_min, values, source.engine, source.field()
+        return cls(*head, defaults=defaults, sampler=source.sample if source.random else None)
 
     @classmethod
     def _one_layer(cls, source: Any) -> Game:

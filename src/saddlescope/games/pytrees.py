@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,14 @@ with require("jax"):
     import jax.numpy as jnp
 
 from ..engines.arrays import JaxEngine
-from ..engines.base import Array
-from .symbolic import Structure
+from ..engines.base import Array, Compiled
+from . import tracing
+from .expression import symbol
+from .sources import MAX_VARIABLES, numbered
+from .symbolic import Structure, Symbolic
+from .tokens import canonical
+from .transparency import check_custom, transparent
+from .unrolling import NotUnrolled, unrolled
 
 DRAWS = 64
 
@@ -72,7 +80,28 @@ class PytreeGame:
         if count not in (1, 2):
             raise InputError(f"The function returns {count} values. Return one objective, or two losses.")
         self.structure: Structure = "objective" if count == 1 else "losses"
-        self.field = self.engine.compile(lambda z, p: self._field(self._exact, z, p), self.start.size, len(params))
+        self.variables = numbered("x", self.n_min) + numbered("y", self.start.size - self.n_min)
+        self._values, self._custom = np.array([*params.values()], dtype=float), set[str]()
+
+    def trees(self) -> Symbolic | None:
+        """The same game as a formula, if it is small and plain enough."""
+        if self.random or self._expectation or self.start.size > MAX_VARIABLES:
+            return None
+        names = self.variables[: self.n_min], self.variables[self.n_min :], [*map(canonical, self._names)]
+        symbols = [np.array([tracing.Traced(symbol(name)) for name in group], dtype=object) for group in names]
+        with jax.enable_x64(True), suppress(NotUnrolled):
+            (losses,) = unrolled(jax.make_jaxpr(self._exact)(self._x.start, self._y.start, self._values), *symbols)
+            trees = tuple(map(tracing.tree, losses))
+            return Symbolic(trees, self.structure, tuple(self.variables), self.n_min, tuple(names[2]))
+        return None
+
+    def field(self) -> Compiled:
+        field = self.engine.compile(partial(self._field, self._exact), self.start.size, len(self._values))
+        with jax.enable_x64(True):
+            jax.eval_shape(field.trace, self.start, self._values)
+        if self._custom:
+            check_custom(self.engine, field, self.start, self._values, self._custom)
+        return field
 
     def _call(self, function: Callable[..., Any], x: Array, y: Array, p: Array, data: Any, **given: Any) -> Array:
         given |= dict(zip(self._names, p, strict=True)) | ({"data": data} if self._rows else {})
@@ -93,6 +122,9 @@ class PytreeGame:
         return jax.lax.map(lambda key: self._draw(x, y, p, data, key, self._rows or 256), keys).mean(axis=0)
 
     def _field(self, losses: Callable[[Array, Array, Array], Array], z: Array, p: Array) -> Array:
+        return transparent(partial(self._gradients, losses), z, p, custom=self._custom)
+
+    def _gradients(self, losses: Callable[[Array, Array, Array], Array], z: Array, p: Array) -> Array:
         x, y = z[: self.n_min], z[self.n_min :]
         if self.structure == "objective":
             down, up = jax.grad(lambda x, y: losses(x, y, p)[0], (0, 1))(x, y)

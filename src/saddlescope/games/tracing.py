@@ -30,8 +30,8 @@ def _above(a: Any, b: Any) -> Any:
     return _operation("above")(_operation("sub")(a, b))
 
 
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    **{name: _operation(name) for name in (*FUNCTIONS, "logaddexp")},
+ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    **{name: _operation(name) for name in (*FUNCTIONS, "logaddexp", "where")},
     **{f"arc{name[1:]}": _operation(name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
     "absolute": _operation("abs"),
     "fabs": _operation("abs"),
@@ -57,8 +57,8 @@ def _wrapped(result: Any) -> Any:
 
 
 def _ufunc(_: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-    if ufunc.__name__ in _ELEMENTWISE:
-        ufunc = np.frompyfunc(_ELEMENTWISE[ufunc.__name__], ufunc.nin, 1)
+    if ufunc.__name__ in ELEMENTWISE:
+        ufunc = np.frompyfunc(ELEMENTWISE[ufunc.__name__], ufunc.nin, 1)
         if method == "reduce" and options.get("axis", 0) is None:
             inputs, options = (np.ravel(inputs[0]),), options | {"axis": 0}
     if "out" in options:
@@ -68,7 +68,7 @@ def _ufunc(_: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -
 
 def _array_function(self: Any, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
     if func is np.where:
-        return _wrapped(np.frompyfunc(_operation("where"), 3, 1)(*map(_objects, args)))
+        return _wrapped(np.frompyfunc(ELEMENTWISE["where"], 3, 1)(*map(_objects, args)))
     if isinstance(self, Traced):
         self = _wrapped(_objects(self))
         args = tuple(_wrapped(_objects(a)) if isinstance(a, Traced) else a for a in args)
@@ -121,11 +121,11 @@ for _name, _op in {
     "le": "less_equal",
     "abs": "abs",
 }.items():
-    setattr(Traced, f"__{_name}__", _operator(_ELEMENTWISE[_op]))
+    setattr(Traced, f"__{_name}__", _operator(ELEMENTWISE[_op]))
 for _name in ("eq", "ne"):  # Equality by identity would silently pick one branch.
     setattr(Traced, f"__{_name}__", lambda self, _: bool(self))
 # NumPy applies a function to a plain array of objects by calling the method of that name.
-for _name, _apply in _ELEMENTWISE.items():
+for _name, _apply in ELEMENTWISE.items():
     setattr(Traced, _name, _apply)
 
 
