@@ -424,6 +424,26 @@ def test_everything_is_left_as_it_was(tmp_path):
     result.plot(tmp_path / "diagnosis.png")
 
 
+@pytest.mark.parametrize("cut", [torch.Tensor.detach, lambda fake: (fake + fake.detach().requires_grad_()) / 2])
+def test_a_detach_between_the_players_changes_nothing(cut):
+    g, d, losses = gan(8)
+    found, expected = (
+        ss.diagnose(f, [SGD(net.parameters(), 0.1) for net in (g, d)], rollout=0) for f in (lambda: losses(cut), losses)
+    )
+    assert (found.growth, found.step_ceiling) == pytest.approx((expected.growth, expected.step_ceiling), rel=1e-9)
+
+
+def test_a_buffer_that_stores_a_detached_value_stays_out_of_the_graph():
+    class Keeper(nn.Module):
+        def forward(self, value):
+            return self.last.copy_(value.detach()) * 0 + value
+
+    (x, y, _), keeper = quadratic(BILINEAR), Keeper()
+    keeper.register_buffer("last", torch.zeros_like(x))
+    ss.diagnose(lambda: (keeper(x).sum() * y.sum(), -x.sum() * y.sum()), [SGD([x]), SGD([y])], rollout=0)
+    assert not keeper.last.requires_grad and not keeper.last.any()
+
+
 class Once(torch.autograd.Function):
     @staticmethod
     def forward(context, x):
@@ -439,8 +459,8 @@ class Once(torch.autograd.Function):
 @pytest.mark.parametrize(
     ("cut", "message"),
     [
-        (torch.Tensor.detach, "Remove any detach"),
-        (lambda fake: (fake + fake.detach()) / 2, "Remove any detach"),
+        (lambda fake: fake.data, "Remove any detach"),
+        (lambda fake: (fake + torch.from_numpy(fake.detach().numpy())) / 2, "Remove any detach"),
         (nn.Dropout(), "change between calls"),
         (Once.apply, "no second derivative"),
         (lambda fake: torch.cdist(fake[:8], fake[8:10]), "no second derivative"),
@@ -480,6 +500,11 @@ def with_optax(optimizer, losses=lambda x, y: (x["w"] @ y + x["b"] ** 2, -x["w"]
     return ss.diagnose(losses, [optimizer] * 2, params=params, states=states, **options)
 
 
+def test_optax_sees_through_stop_gradient():
+    result = with_optax(optax.sgd(0.3), lambda x, y: (x["w"] @ y, -jax.lax.stop_gradient(x["w"]) @ y), rollout=0)
+    assert result.growth == pytest.approx(np.log(1.09) / 2, rel=1e-4)
+
+
 def test_optax_in_float32_with_named_layers_and_rollouts():
     result = with_optax(optax.chain(optax.clip_by_global_norm(1e3), optax.sgd(0.3)))
     assert result.growth == pytest.approx(np.log(1.09) / 2, rel=1e-4)
@@ -493,7 +518,6 @@ def test_optax_in_float32_with_named_layers_and_rollouts():
         ((optax.lion(0.1),), "ScaleByLionState is not modelled"),
         ((optax.lamb(0.1),), "not linear"),
         ((optax.chain(optax.clip_by_global_norm(0.1), optax.sgd(0.1)),), "not linear"),
-        ((optax.sgd(0.1), lambda x, y: (x["w"] @ y, -jax.lax.stop_gradient(x["w"]) @ y)), "stop_gradient"),
         ((optax.sgd(0.1), lambda x, y: (x["w"] @ y * random.random(), -x["w"] @ y)), "change between calls"),
     ],
 )

@@ -1,6 +1,7 @@
 """Making JAX's derivatives of F the true ones. What shapes a player's gradient must not also hide how it changes."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,8 @@ def transparent(field: Callable[..., Array], *arguments: Array, custom: set[str]
         primitive = copy_p if e.primitive.name == "stop_gradient" else e.primitive
         return e.replace(primitive=primitive, params={name: opened(value) for name, value in e.params.items()})
 
-    return jaxpr_as_fun(opened(jax.make_jaxpr(field)(*arguments)))(*arguments)[0]
+    afresh = partial(field)  # JAX would reuse an earlier trace of the same function.
+    return jaxpr_as_fun(opened(jax.make_jaxpr(afresh)(*arguments)))(*arguments)[0]
 
 
 def check_custom(engine: Engine, field: Compiled, z: Floats, values: Floats, custom: set[str]) -> None:

@@ -11,6 +11,7 @@ from jax.flatten_util import ravel_pytree
 
 from ...engines.base import Floats
 from ...errors import InputError
+from ...games.transparency import transparent
 from ..krylov import Product
 from .optax_rules import rules
 from .trainer import Layer, Stepper, no_second_derivative, not_finite, one_each, spans, unsupported_type
@@ -59,7 +60,7 @@ class OptaxTrainer:
     def linearise(self) -> tuple[Floats, Product]:
         """Traced afresh, because a compiled loss would hide that it draws new numbers on each call."""
         try:
-            gradient, linear = jax.linearize(jax.jit(partial(self._gradient)), self._at)
+            gradient, linear = jax.linearize(jax.jit(partial(transparent, self._gradient, custom=set())), self._at)
             compiled = jax.jit(lambda f, v: f(v))
             compiled(linear, self._at)
         except (TypeError, ValueError, NotImplementedError) as error:

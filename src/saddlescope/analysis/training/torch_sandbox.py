@@ -14,12 +14,26 @@ from torch.overrides import TorchFunctionMode
 from ...errors import InputError
 
 
+def _cuts(func: Any, args: Any) -> bool:
+    return (
+        func in (torch.Tensor.detach, torch.detach) and torch.is_grad_enabled() and any(a.requires_grad for a in args)
+    )
+
+
+class Undetached(TorchFunctionMode):
+    """Inside, `detach` lets derivatives through."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0].clone() if _cuts(func, args) else func(*args, **(kwargs or {}))
+
+
 class Sandbox(TorchFunctionMode):
     """Only a closure is handed over, so its modules, running statistics and generators are found as it uses them."""
 
     def __init__(self) -> None:
         super().__init__()
         self.names: dict[torch.Tensor, str] = {}
+        self.detaches = False
         self._modules: dict[int, tuple[torch.nn.Module, dict[str, Any]]] = {}
         self._tensors: dict[torch.Tensor, torch.Tensor] = {}
         self._generators: dict[torch.Generator, torch.Tensor] = {}
@@ -40,6 +54,7 @@ class Sandbox(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        self.detaches |= _cuts(func, args)
         if func in (torch.Tensor.backward, torch.autograd.backward):
             raise InputError("losses must only compute the losses. Leave backward() and step() to the training loop.")
         if func in (functional.batch_norm, functional.instance_norm):
@@ -49,14 +64,14 @@ class Sandbox(TorchFunctionMode):
             self._generators.setdefault(generator, generator.get_state())
         return func(*args, **kwargs)
 
-    def call(self, function: Callable[[], Any], watch: bool) -> Any:
-        """Each call starts from the user's buffers. Watching every operation is slow, so it is optional."""
+    def call(self, function: Callable[[], Any], mode: TorchFunctionMode | None) -> Any:
+        """Each call starts from the user's buffers. Watching every operation is slow, so a mode is optional."""
         self._restore_buffers()
         with ExitStack() as stack:
             stack.enter_context(torch.nn.modules.module.register_module_forward_pre_hook(self._meet))
             stack.enter_context(sdpa_kernel(SDPBackend.MATH))  # the fused kernels have no second derivative
-            if watch:
-                stack.enter_context(self)
+            if mode:
+                stack.enter_context(mode)
             return function()
 
     def _restore_buffers(self) -> None:
@@ -65,6 +80,8 @@ class Sandbox(TorchFunctionMode):
                 module._buffers[name] = buffer
         for tensor, value in self._tensors.items():
             tensor.data.copy_(value)
+            if tensor.grad_fn is not None:
+                tensor.detach_()
 
     @contextmanager
     def around(self, parameters: Sequence[torch.Tensor]) -> Iterator[None]:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from ...engines.base import Floats
 from ...errors import InputError
 from ..krylov import Product
 from .torch_rules import check_modelled, rule
-from .torch_sandbox import Sandbox
+from .torch_sandbox import Sandbox, Undetached
 from .trainer import Layer, Stepper, no_second_derivative, not_finite, one_each, spans, unsupported_type
 
 
@@ -38,7 +39,7 @@ class TorchTrainer:
         # An optimiser skips a parameter that its loss doesn't reach, weight decay included.
         used = [
             (player, index, p, gradient)
-            for player, (loss, own) in enumerate(zip(self._losses(watch=True), owned, strict=True))
+            for player, (loss, own) in enumerate(zip(self._losses(sandbox), owned, strict=True))
             for index, (p, gradient) in enumerate(zip(own, _grad([loss], own), strict=True))
             if gradient is not None
         ]
@@ -65,9 +66,23 @@ class TorchTrainer:
         self._own = [[layer.key for layer in self.layers if layer.player == i] for i in range(len(optimizers))]
         self.eps = max(torch.finfo(p.dtype).eps for p in self._weights)
         self.point = self._flat(self._weights)
+        self._mode = Undetached() if sandbox.detaches and self._detach_is_idle() else None
 
-    def _losses(self, watch: bool = False) -> list[Tensor]:
-        return one_each(self._sandbox.call(self._function, watch), len(self._optimizers))
+    def _losses(self, mode: TorchFunctionMode | None = None) -> list[Tensor]:
+        return one_each(self._sandbox.call(self._function, mode), len(self._optimizers))
+
+    def _own_gradients(self, mode: TorchFunctionMode | None = None) -> Floats:
+        return self._flat(
+            [g for loss, own in zip(self._losses(mode), self._own, strict=True) for g in _grad([loss], own)]
+        )
+
+    def _detach_is_idle(self) -> bool:
+        """As in a GAN, where it changes no player's own gradient and would only hide the coupling from J."""
+        try:
+            cut, whole = self._own_gradients(), self._own_gradients(Undetached())
+        except RuntimeError:  # The losses need a detached tensor, to call numpy() on it for instance.
+            return False
+        return bool(np.linalg.norm(cut - whole) <= 100 * self.eps * np.linalg.norm(cut))
 
     def _flat(self, tensors: Iterable[Tensor | None]) -> Floats:
         filled = (torch.zeros_like(p) if t is None else t for t, p in zip(tensors, self._weights, strict=True))
@@ -83,14 +98,13 @@ class TorchTrainer:
     def gradient(self, z: Floats) -> Floats:
         self._move(z)
         try:
-            pairs = zip(self._losses(), self._own, strict=True)
-            return self._flat([g for loss, own in pairs for g in _grad([loss], own)])
+            return self._own_gradients()
         finally:
             self._move(self.point)
 
     def linearise(self) -> tuple[Floats, Product]:
         with _twice_differentiable():
-            full = [_grad([loss], self._weights, create_graph=True) for loss in self._losses()]
+            full = [_grad([loss], self._weights, create_graph=True) for loss in self._losses(self._mode)]
         _refuse_once_differentiable(g for gradients in full for g in gradients)
 
         def product(v: Floats) -> Floats:

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
-from ...analysis.analyze import Analysis, MethodVerdict, Point
+from ...analysis.analyze import Analysis, Point
 from ...analysis.remedies import Remedy
+from ...analysis.verdicts import MethodVerdict
 from ..words import count, echo, intervals, listed, near_one, num, pace, page, point, sentence, table
 
 _CAUSES = {
