@@ -97,7 +97,7 @@ def certify(
     chosen, corners = methods_for(game, methods), box_for(game, box)
     seconds, guess = positive(seconds, "The time allowed"), None if start is None else start_for(game, start)
     if game.symbolic is None:
-        raise InputError("A proof needs the game's formula. Use Game.from_formula or Game.from_function.")
+        raise InputError("A proof needs the game as a formula, or as a small function of plain arithmetic.")
     deadline = after(seconds)
     for method in chosen.values():
         primary(game, method)  # refuses a method that is broken or impure
@@ -124,8 +124,8 @@ def certify(
     ]
     notes = [*filter(None, missing.values()), _READING]
     found = not gaps if guess is None else None
-    return Certificate(Problem.of(game), Setting.of(chosen), corners.T, int(order), seconds, found, points, gaps,
-                       regions, ode_regions, steps, work.unproved, notes, game, chosen)  # fmt: skip
+    head = Problem.of(game), Setting.of(chosen), corners.T, int(order), seconds
+    return Certificate(*head, found, points, gaps, regions, ode_regions, steps, work.unproved, notes, game, chosen)
 
 
 def _sides(zero: Zero) -> Floats:

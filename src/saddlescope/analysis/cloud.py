@@ -61,7 +61,8 @@ def cloud(
     """Predict the cloud about the stationary point near `start`; with `accuracy`, also the batch that reaches it."""
     chosen, seed = methods_for(game, methods), whole(seed, "The seed", 0, 2**31)
     accuracy = None if accuracy is None else positive(accuracy, "The accuracy")
-    batch = [Minibatches(game, method, batch).batch for method in chosen.values()][0]  # noqa: RUF015
+    for method in chosen.values():  # Bad input is refused before the search begins.
+        batch = Minibatches(game, method, batch).batch
     points = points_of(game, box_for(game, None), game.guess if start is None else game.point(start)).points
     if not points:
         raise InputError("No stationary point was found from the start. Give a start nearer to one.")

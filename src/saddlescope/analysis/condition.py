@@ -12,13 +12,15 @@ from ..errors import InputError
 from .local import Local, free_part
 from .spectrum import EPS
 
+Norm = Literal["euclidean", "natural", "given"]
+
 
 @dataclass(frozen=True)
 class Condition:
     status: Literal["holds", "fails", "boundary", "undecided"]
     margin: float | None
     """λmin(M)."""
-    norm: Literal["euclidean", "natural", "given"]
+    norm: Norm
     reason: str | None = None
     residual: float | None = None
 
@@ -51,7 +53,7 @@ def natural_norm(system: System) -> Compiled | None:
 def condition(ode: Local, given: Floats | None) -> Condition:
     system, point = ode.system, ode.point
     natural = natural_norm(system) if given is None else None
-    name: Any = "given" if given is not None else "natural" if natural else "euclidean"
+    name: Norm = "given" if given is not None else "natural" if natural else "euclidean"
     if point.obstacle or not np.isfinite(ode.matrix).all():
         return Condition("undecided", None, name, point.obstacle or "the ODE is not finite here")
     if not point.free.any():

@@ -80,7 +80,7 @@ def direct(system: System, z: Floats) -> Floats:
     one = system.at(system.p[0]) if z.ndim == 1 and rest.ndim == 2 and (rest == rest[0]).all() else system
     terms = _logarithm(_slow_part(one.step_series(z), system.n))
     with np.errstate(all="ignore"):
-        return sum(term * steps[..., None, None] ** i for i, term in enumerate(terms[1:]))  # type: ignore[return-value]
+        return np.asarray(sum(term * steps[..., None, None] ** i for i, term in enumerate(terms[1:])))
 
 
 def sees_only_the_jacobian(system: System) -> bool:

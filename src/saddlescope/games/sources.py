@@ -104,8 +104,11 @@ def read_function(function: Callable[..., Any], x: Floats, y: Floats, params: Ma
         raise InputError(f"The function returns {len(trees)} values. Return one objective, or two losses.")
     structure: Structure = "objective" if len(trees) == 1 else "losses"
     source = Symbolic(trees, structure, tuple(first + second), x.size, tuple(map(canonical, params)))
-    _compare(source, lambda z: function(z[: x.size].reshape(x.shape)[()], z[x.size :].reshape(y.shape)[()], **params),
-             np.r_[x.ravel(), y.ravel()], params)  # fmt: skip
+
+    def flat(z: Floats) -> Any:
+        return function(z[: x.size].reshape(x.shape)[()], z[x.size :].reshape(y.shape)[()], **params)
+
+    _compare(source, flat, np.r_[x.ravel(), y.ravel()], params)
     return source
 
 

@@ -13,18 +13,20 @@ from jax.extend.core.primitives import copy_p
 from ..engines.base import Array, Compiled, Engine, Floats
 from ..errors import InputError
 
+_TRUE = {"logaddexp": "jax", "relu": "jax", "smoothed": "saddlescope"}
+
 
 def custom_name(equation: Any) -> tuple[str, bool]:
-    """Of a call with a custom derivative; and whether it is one of JAX's own that are known to be true."""
+    """Of a call with a custom derivative; and whether that derivative is known to be the true one."""
     about = equation.params["call_jaxpr"].jaxpr.debug_info
-    return about.func_name, about.func_name in ("logaddexp", "relu") and "jax" in Path(about.func_filename or "").parts
+    return about.func_name, _TRUE.get(about.func_name) in Path(about.func_filename or "").parts
 
 
 def transparent(field: Callable[..., Array], *arguments: Array, custom: set[str]) -> Array:
     """field(*arguments) without its stop_gradients, which have done their job. Adds custom derivatives to `custom`."""
 
     def opened(part: Any) -> Any:
-        if hasattr(part, "eqns") and hasattr(part, "consts"):
+        if hasattr(part, "eqns") and getattr(part, "jaxpr", part) is not part:  # JAX 0.10 wraps one with its constants.
             return part.replace(jaxpr=opened(part.jaxpr))
         if hasattr(part, "eqns"):
             return part.replace(eqns=[equation(e) for e in part.eqns])

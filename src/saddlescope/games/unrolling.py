@@ -51,7 +51,7 @@ class _Unrolling:
         def read(variable: Any) -> Any:
             return np.asarray(variable.val, variable.aval.dtype) if hasattr(variable, "val") else known[variable]
 
-        for equation in jaxpr.eqns:
+        for equation in (e for e in jaxpr.eqns if e.outvars):
             known.update(zip(equation.outvars, self._apply(equation, [*map(read, equation.invars)]), strict=True))
         return [*map(read, jaxpr.outvars)]
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...dynamics.linear import on_linear_game, sees_only_the_jacobian
 from ...dynamics.systems import System
 from ...engines.base import Array, Floats
-from ..condition import Condition, natural_norm
+from ..condition import Condition, Norm, natural_norm
 from ..krylov import Product
 from ..local import Interval, Local, Stability
 from ..spectrum import Complexes, Spectrum, Verdict, growth_of
@@ -173,30 +173,29 @@ class KrylovLocal(Local):
     def condition(self) -> Condition:
         """The paper's condition for this ODE, from the lowest eigenvalue of M."""
         natural, forward, backward = natural_norm(self.system), self.product(), self.product(transposed=True)
-        small = self.small()
-        norm: Floats = np.eye(small.system.n)
-        reduced_norm = natural_norm(small.system)
+        name: Norm = "natural" if natural else "euclidean"
+
+        def reduced_norm() -> Floats:
+            small = self.small()
+            own, identity = natural_norm(small.system), np.eye(small.system.n)
+            return own(small.point.z, small.system.p, identity) if own else identity
 
         def weigh(v: Floats) -> Floats:
             return natural(self.point.z, self.system.p, v) * self.free if natural else v
 
-        if reduced_norm:
-            norm = reduced_norm(small.point.z, small.system.p, norm)
-            lowest = self._checked(weigh, norm, lambda m: -m.real)
+        if natural:
+            lowest = self._checked(weigh, reduced_norm(), lambda m: -m.real)
             if not lowest.values[0].real * SURE > lowest.error:
-                return Condition(
-                    "undecided", None, "natural", "the method's own norm is not known to be positive definite"
-                )
-            small = self.small()
-            norm = natural_norm(small.system)(small.point.z, small.system.p, np.eye(small.system.n))  # type: ignore[misc]
+                return Condition("undecided", None, name, "the method's own norm is not known to be positive definite")
+        small, norm = self.small(), reduced_norm()  # The check may have widened the subspace.
         matrix = -(norm @ small.matrix + small.matrix.T @ norm) / 2
         found = self._checked(lambda v: -(weigh(forward(v)) + backward(weigh(v))) / 2, matrix, lambda m: -m.real)
-        margin, name = float(found.values[0].real), "natural" if natural else "euclidean"
+        margin = float(found.values[0].real)
         if abs(margin) + found.error <= 1e-12 * np.abs(small.matrix).max():
-            return Condition("boundary", 0.0, name)  # type: ignore[arg-type]
+            return Condition("boundary", 0.0, name)
         if found.error > SURE * abs(margin):
-            return Condition("undecided", None, name, "the lowest eigenvalue of M did not converge")  # type: ignore[arg-type]
-        return Condition("holds" if margin > 0 else "fails", margin, name, residual=float(found.residuals[0]))  # type: ignore[arg-type]
+            return Condition("undecided", None, name, "the lowest eigenvalue of M did not converge")
+        return Condition("holds" if margin > 0 else "fails", margin, name, residual=float(found.residuals[0]))
 
 
 class KrylovSite(Subspace):

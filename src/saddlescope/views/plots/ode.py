@@ -1,5 +1,7 @@
 """How each order of the ODE tracks the real iterates."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -18,11 +20,11 @@ def plot(result: Odes) -> Figure:
         near, *paths = (z[np.abs(z).max(axis=1) <= reach] for z in (iterates, *tracking.orders))
         i, j = portrait(plane, game, frame([near, *paths]), iterates[0], streams=False)
         for order, path in enumerate(tracking.orders):
-            style = {"color": PALETTE[order % len(PALETTE)], "lw": 1.1, "label": f"order {order}"}
-            plane.plot(*path[:, [i, j]].clip(-1e17, 1e17).T, **style)  # type: ignore[arg-type]
+            style: dict[str, Any] = {"color": PALETTE[order % len(PALETTE)], "lw": 1.1, "label": f"order {order}"}
+            plane.plot(*path[:, [i, j]].clip(-1e17, 1e17).T, **style)
             shared = min(len(path), len(iterates))
             gaps = np.abs(path[1:shared] - iterates[1:shared]).max(axis=1).clip(1e-17, 1e17)
-            errors.plot(np.arange(1, shared), gaps, **style)  # type: ignore[arg-type]
+            errors.plot(np.arange(1, shared), gaps, **style)
         plane.plot(near[:, i], near[:, j], "k.", ms=3.5, label=f"{label}'s iterates")
         log_scale(errors)
         errors.set(xlabel="step", ylabel="distance from the iterate")
