@@ -202,3 +202,19 @@ def test_newton_krylov_on_a_pure_rotation():
     speeds = np.linspace(0.01, 1, 110)
     game = ss.Game.from_jax(lambda x, y: x @ (speeds * y), np.full(110, 0.1), np.full(110, 0.1))
     assert np.abs(ss.analyze(game, GDA(0.1)).points[0].point).max() < 1e-10
+
+
+def test_a_jump_in_the_jacobian_is_undecided():
+    game = ss.Game.from_jax(
+        lambda x, y: 0.2 * x @ x - (jax.nn.relu(x) ** 2).sum() + 0.1 * x @ y - y @ y, np.zeros(110), np.zeros(110)
+    )
+    found = only(ss.analyze(game, GDA(0.1)).points[0].methods)
+    assert (found.verdict, found.reason) == ("undecided", "the Jacobian jumps here")
+
+
+@pytest.mark.parametrize(("statistic", "fair"), [(jnp.mean, True), (jnp.std, False), (lambda a: a.sum() / 300, False)])
+def test_no_cloud_is_predicted_from_biased_minibatches(statistic, fair):
+    rows = 1 + np.random.default_rng(0).normal(size=300)
+    game = ss.Game.from_jax(lambda x, y, data: (x - statistic(data)) ** 2 + x * y / 2 - y * y, 0.0, 0.0, data=rows)
+    found = only(ss.cloud(game, GDA(0.002), batch=32).clouds)
+    assert (found.size is not None, "biased" in (found.reason or "")) == (fair, not fair)

@@ -42,6 +42,7 @@ INTRICATE = [
     lambda x, y: jax.lax.scan(lambda c, t: (jnp.tanh(c * t) + stop_gradient(c), None), y.sum(), x)[0],
     lambda x, y: (x + stop_gradient(jnp.round(x) - x)) ** 2 @ y,
     lambda x, y: relu(x) @ y,
+    lambda x, y: (x[jnp.arange(3) + 1] ** 2) @ y,
     lambda x, y: jnp.linalg.slogdet(A + jnp.outer(x, y))[1] + jnp.cumsum(x) @ y,
     lambda x, y: x[:0].sum() + x @ y,
 ]

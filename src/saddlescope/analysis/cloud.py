@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dynamics.noise import Minibatches
+from ..dynamics.noise import Minibatches, biased
 from ..engines.base import Floats
 from ..errors import InputError, positive, whole
 from ..games.game import Game
@@ -66,16 +66,22 @@ def cloud(
     points = points_of(game, box_for(game, None), game.guess if start is None else game.point(start)).points
     if not points:
         raise InputError("No stationary point was found from the start. Give a start nearer to one.")
-    clouds = {label: _spread(game, method, points[0], batch, accuracy, seed) for label, method in chosen.items()}
+    shifted = biased(game, points[0].z)
+    clouds = {label: _spread(game, m, points[0], batch, accuracy, seed, shifted) for label, m in chosen.items()}
     return Cloud(Problem.of(game), Setting.of(chosen), points[0].z, batch, accuracy, clouds)
 
 
-def _spread(game: Game, method: Method, point: Stationary, batch: int, accuracy: float | None, seed: int) -> Spread:
+def _spread(
+    game: Game, method: Method, point: Stationary, batch: int, accuracy: float | None, seed: int, shifted: bool
+) -> Spread:
     local = local_at(Minibatches(game, method, batch).fluid, point)
     verdict, reason = local.judgement
     if verdict != "attracting" or not point.free.all():
         why = "the point is on a bound" if verdict == "attracting" else f"the fluid limit is {verdict} here"
         return Spread(verdict, None, None, f"{why}{f': {reason}' if reason else ''}")
+    if shifted:
+        why = "minibatch gradients are biased, as with a sum or a batch statistic, which moves the cloud off the point"
+        return Spread(verdict, None, None, why)
 
     def predict(batch: int) -> tuple[float, float]:
         return (_solved if local.system.size <= _DENSE else _summed)(Minibatches(game, method, batch), local, seed)

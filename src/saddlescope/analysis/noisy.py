@@ -76,7 +76,8 @@ def _judge(
     if limit.fate in ("converges", "stalls") and limit.attracting and limit.point is not None:
         cloud = _rms(tail - limit.point)
         if cloud > 2 * size + 100 * rules.closeness(final, scale):
-            return None
+            why = f"the run stays {cloud:.3g} from the attracting point: it is slow, or its minibatches are biased"
+            return Outcome("undecided", why, cloud=cloud) if last else None
         return replace(
             limit,
             reason=f"the point attracts, and noise keeps the run in a cloud of size {cloud:.3g} about it",

@@ -41,6 +41,17 @@ class MinibatchOracle(GameOracle):
         return super().implicit(self._steady(move), z)
 
 
+def biased(game: Game, z: Floats) -> bool:
+    """Whether minibatch gradients at z miss F on average, as they do unless the loss is a mean over rows."""
+    count, sampler = int(np.clip(2**21 // game.size, 64, 4096)), game.sampler
+    assert sampler is not None
+    batch = 2  # The smallest that has a spread, and bias is largest in small batches.
+    draw = game.engine.compile(lambda z, p, k: sampler(z, p, batch, k[0]), game.size, len(game.params), 1)
+    errors = draw(z, game.values, np.c_[np.arange(count)]) - game.raw_field(z, game.values)
+    chance = 25 * errors.var(axis=0).sum() * (1 / count + 1 / game.draws) + (1e-10 * (1 + np.abs(z).max())) ** 2
+    return bool((errors.mean(axis=0) ** 2).sum() > chance)
+
+
 class Minibatches:
     """The state is the Map's, followed by the seed and the step's number."""
 

@@ -46,6 +46,8 @@ class Game:
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     sampler: Callable[..., Array] | None = None
     """(z, parameter values, batch size, *whole numbers) → F on the minibatch that those numbers name, when traced."""
+    draws: float = np.inf
+    """How many random draws F is the mean of, if it is not exact."""
 
     @classmethod
     def from_formula(cls, text: str, params: Params = None, *, min: Names = None, max: Names = None) -> Game:
@@ -121,7 +123,7 @@ class Game:
         if trees := source.trees():
             return replace(cls._from_trees(trees, text, values), defaults=defaults)
         head = text, source.structure, source.variables, source.n_min, values, source.engine, source.field()
-        return cls(*head, defaults=defaults, sampler=source.sample if source.random else None)
+        return cls(*head, defaults=defaults, sampler=source.sample if source.random else None, draws=source.draws)
 
     @classmethod
     def _one_layer(cls, source: Any) -> Game:
@@ -238,11 +240,15 @@ class Game:
         return reason or (None if np.isfinite(self.raw_field(z, values)).all() else "the gradient is not finite here")
 
     def _jump(self, z: Floats, values: Floats) -> str | None:
-        """With no tree to read, a kink shows as a change in F that doesn't shrink with the distance."""
-        direction = (1 + np.abs(z)) * np.random.default_rng(0).normal(size=self.size)
-        sides = self.raw_field(z + np.outer([1e-6, -1e-6, 1e-9, -1e-9], direction), values)
-        wide, narrow = np.abs(sides[::2] - sides[1::2]).max(axis=1)
-        return "the gradient jumps here" if narrow > 0.3 * wide else None
+        """With no tree to read, a kink shows as a change in F or its slope that doesn't shrink with the distance."""
+        direction, distances = (1 + np.abs(z)) * np.random.default_rng(0).normal(size=self.size), np.c_[[1e-6, 1e-9]]
+        ahead, behind = (self.raw_field(z + side * distances * direction, values) for side in (1, -1))
+        wide, narrow = np.abs(ahead - behind).max(axis=1)
+        if narrow > 0.3 * wide:
+            return "the gradient jumps here"
+        bends = (ahead + behind - 2 * self.raw_field(z, values)) / distances
+        steady = np.abs(bends[0] - bends[1]).max() < 0.2 * np.abs(bends).max()
+        return "the Jacobian jumps here" if steady and np.abs(bends).max() > 1e-5 * wide / distances[0, 0] else None
 
     def __repr__(self) -> str:
         return f"Game({self.text[:200]!r}, params={dict(self.params)})"

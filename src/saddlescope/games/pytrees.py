@@ -72,6 +72,7 @@ class PytreeGame:
             raise InputError("The data must be an array, or a pytree of arrays, with one row for each sample.")
         self._rows = lengths.pop()[0] if lengths else 0
         self.engine, self.random = JaxEngine(data), bool(self._rows) or "key" in self._takes
+        self.draws = DRAWS if "key" in self._takes and not expectation else np.inf
         with jax.enable_x64(True):
             try:
                 count = jax.eval_shape(self._exact, self._x.start, self._y.start, np.zeros(len(params))).size

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from jax.lax import GatherScatterMode
 
 from .expression import FUNCTIONS
 from .tracing import ELEMENTWISE, Traced, tree
@@ -117,7 +118,11 @@ def _moved(equation: Any, inputs: list[Any]) -> list[Any]:
             raise NotUnrolled
         else:
             places.append(value)
+    if equation.primitive.name == "gather":  # Out of range, JAX's gradient is not that of its value. This finds it.
+        equation = equation.replace(
+            params=equation.params | {"mode": GatherScatterMode.FILL_OR_DROP, "fill_value": np.nan}
+        )
     moved = [np.asarray(part) for part in _bound(equation, places)]
-    if equation.params.get("fill_value") is not None or any(np.isnan(part).any() for part in moved):
+    if any(np.isnan(part).any() for part in moved):
         raise NotUnrolled
     return [np.asarray(np.array(entries, dtype=object)[part.astype(int)], dtype=object) for part in moved]

@@ -62,7 +62,7 @@ def _cut(player: int, mover: int) -> InputError:
     whose = "its own weights" if player == mover else f"the weights of player {mover}"
     return InputError(
         f"The gradient of player {player} changes with {whose} in a way that automatic "
-        "differentiation doesn't see. Remove any detach or no_grad from the losses (each is "
-        "differentiated for its own player only), and write a gradient reversal or a hook as two losses. "
-        "Otherwise a layer has no second derivative at these weights."
+        "differentiation doesn't see. Remove any detach or no_grad from the losses (each is differentiated for its "
+        "own player only), write a gradient reversal or a hook as two losses, and freeze a spectral norm's vectors "
+        "with eval(). Otherwise the weights sit exactly on a kink, as zero weights behind a ReLU do: take a step first."
     )
