@@ -1,7 +1,6 @@
 """Branches of stationary points along one parameter, round folds and on through branch points."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -9,42 +8,45 @@ import numpy as np
 from ..dynamics.linear import field_jacobian
 from ..engines.base import Floats
 from ..games.game import Game
+from .chains import Chain, passes
 from .continuation import Curve, Solution, correct, follow
 from .inputs import Range
 from .stationary import Stationarity
 
-LARGEST_STEP = 1 / 40
 _MAX_NODES = 2000
 
 
 class Family(Curve):
     """Stationarity with one parameter free. The unknowns are the scaled point, then the range's coordinate."""
 
-    largest = LARGEST_STEP
+    largest = 1 / 40
 
     def __init__(self, game: Game, span: Range, index: int | None, box: Floats) -> None:
         """`index` is the parameter's place among the game's, or None if it belongs to the method."""
         self.game, self.span, self._index, self.box = game, span, index, box
         self.scale = (box[1] - box[0]) / 4 * max(1, game.size / 200) ** 0.5
+        self.width = float((box[1] - box[0]).max())
+        self.batched = not game.large
         self._equations = Stationarity(game, game.values, box)
 
-    def values(self, t: float) -> Floats:
-        values = self.game.values.copy()
-        if self._index is not None:
-            values[self._index] = self.span.value(t)
+    def values(self, t: float | Floats) -> Floats:
+        if self._index is None:
+            return self.game.values
+        values = np.full((*np.shape(t), len(self.game.params)), self.game.values)
+        values[..., self._index] = self.span.value(t)
         return values
 
-    def at(self, t: float) -> Stationarity:
+    def at(self, t: float | Floats) -> Stationarity:
         self._equations.values = self.values(t)
         return self._equations
 
     def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
-        equations, point = self.at(u[-1]), u[:-1] * self.scale
-        jacobian = np.zeros((len(point), len(u)))
-        jacobian[:, :-1] = equations.jacobian(point) * self.scale
+        equations, point = self.at(u[..., -1]), u[..., :-1] * self.scale
+        jacobian = np.zeros((*point.shape, u.shape[-1]))
+        jacobian[..., :-1] = equations.jacobian(point) * self.scale
         if self._index is not None:
             slopes = field_jacobian(self.game, parameters=True)(equations.project(point), equations.values)
-            jacobian[:, -1] = slopes[:, self._index] * self.span.slope(u[-1])
+            jacobian[..., -1] = slopes[..., self._index] * self.span.slope(u[..., -1:])
         return equations.f(point), jacobian
 
     def seed(self, z: Floats, t: float) -> Floats:
@@ -66,8 +68,8 @@ class Family(Curve):
 
     def _side(self, start: Solution, confined: bool) -> Iterator[Solution]:
         before = start
-        for node in islice(follow(self, start, self.largest, growth=not confined), _MAX_NODES):
-            if before is not start and Branch(self, [before, node]).holds(start.u):
+        for node in islice(follow(self, start, self.largest, growth=not confined, leaps=self.batched), _MAX_NODES):
+            if before is not start and passes(self, before, node, start.u):
                 yield start
                 return
             yield node
@@ -76,52 +78,14 @@ class Family(Curve):
             before = node
 
 
-@dataclass(frozen=True)
-class Branch:
-    """A place on it is a real number: a node's index, plus the way to the next."""
-
-    family: Family
-    nodes: list[Solution]
-    _solved: dict[float, Solution] = field(default_factory=dict)
-
-    def at(self, place: float) -> Solution:
-        if place not in self._solved:
-            self._solved[place] = self._between_nodes(place)
-        return self._solved[place]
-
-    def _between_nodes(self, place: float) -> Solution:
-        i = int(np.clip(place, 0, len(self.nodes) - 2))
-        (a, b), t = self.nodes[i : i + 2], place - i
-        if t in (0, 1):
-            return b if t else a
-        chord = b.u - a.u
-        length = np.linalg.norm(chord)
-        bulge = (1 - t) * (length * a.tangent - chord) - t * (length * b.tangent - chord)
-        guess = a.u + t * chord + t * (1 - t) * bulge
-        found = correct(self.family, guess, chord / length) if length > 2e-3 * LARGEST_STEP or self.bent(i) else None
-        # At a branch point the corrector is singular, and the interpolant is the better answer.
-        if found and np.linalg.norm(found.u - guess) < 0.3 * length:
-            return found
-        return Solution(guess, chord / length)
-
-    def bent(self, i: int) -> bool:
-        return bool(np.linalg.norm(self.nodes[i].tangent - self.nodes[i + 1].tangent) > 3e-3)
+class Branch(Chain[Family]):
+    @property
+    def family(self) -> Family:
+        return self.curve
 
     def around(self, place: float) -> "Branch":
         """A piece so short that it can be interpolated to rounding, without the corrector."""
-        return Branch(self.family, [self.at(place - 7e-4), self.at(place + 9e-4)])
-
-    def holds(self, u: Floats) -> bool:
-        nodes = np.array([node.u for node in self.nodes])
-        chords = np.diff(nodes, axis=0)
-        lengths = np.linalg.norm(chords, axis=1)
-        along = ((u - nodes[:-1]) * chords).sum(axis=1) / lengths**2
-        gaps = np.linalg.norm(nodes[:-1] + along.clip(0, 1)[:, None] * chords - u, axis=1)
-        for i in np.flatnonzero(gaps < 0.1 * lengths):
-            found = correct(self.family, nodes[i] + along[i] * chords[i], chords[i] / lengths[i])
-            if gaps[i] < 1e-9 or (found and np.linalg.norm(found.u - u) < 1e-7):
-                return True
-        return False
+        return Branch(self.family, self.at_all([place - 7e-4, place + 9e-4]))
 
     def offshoots(self, u: Floats) -> list[Floats]:
         """Solutions on other branches near the branch point u: Newton's method from along its null vectors."""

@@ -1,10 +1,13 @@
 """A map's invariant circle: a Fourier series K with g(K(θ)) = K(θ + ρ), which gains harmonics as it needs them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..engines.base import Floats
-from .continuation import correct
-from .loops import TURN_WEIGHT, Cycle, Loop, geometry
+from .arcs import DEGREE, Arcs
+from .continuation import Solution, correct
+from .loops import TURN_WEIGHT, Cycle, Loop
 from .rules import weights
 
 RESIDUAL = 1e-9
@@ -39,64 +42,59 @@ class Circle(Loop):
     def most(self) -> int:
         return max(17, MAX_UNKNOWNS // self.system.size) | 1
 
-    def first_count(self, turn: float) -> int:
-        return 17
+    def counts(self, needed: int) -> Sequence[int]:
+        wanted = 2 * needed + 7, 6 * needed + 7, 17, 20 * needed + 1
+        return list(dict.fromkeys(min(count, self.most) for count in wanted))
 
     def anchor(self, u: Floats) -> None:
-        along = _derivative(u[:-2].reshape(self.count, -1)).ravel()
+        along = _derivative(u[:-2].reshape(self.count(u), -1)).ravel()
         self._phase, self._reference = along / np.linalg.norm(along), u[:-2]
 
     def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
-        count, size, angle = self.count, self.system.size, 2 * np.pi / self.turn(u)
-        nodes, system, places = self.nodes(u), self.system.at(self.parameters(u)), np.arange(self.count)
+        count, size, angle = self.count(u), self.system.size, 2 * np.pi / self.turn(u)
+        nodes, system, places = self.nodes(u), self.system.at(self.parameters(u)), np.arange(count)
         offsets = u[:-2].reshape(count, size)
-        moved, self._slopes = _moved(offsets, angle, count), system.jacobian(nodes)
+        moved, slopes = _moved(offsets, angle, count), system.jacobian(nodes)
         jacobian = np.zeros((len(u) - 1, len(u)))
         circulant = _moved(np.eye(count, 1), angle, count)[places[:, None] - places, 0]
         for k in range(size):
             jacobian[k:-1:size, k:-2:size] = -circulant
         rows = np.arange(count * size).reshape(count, size)
-        jacobian[rows[:, :, None], rows[:, None, :]] += self._slopes
+        jacobian[rows[:, :, None], rows[:, None, :]] += slopes
         jacobian[:-1, -2] = _derivative(offsets + moved).ravel() * (angle / TURN_WEIGHT)
         if self.span:
             jacobian[:-1, -1] = system.sensitivity(nodes)[..., self.index].ravel() * (
-                self.span.slope(u[-1]) / self.unit
+                self.span.slope(u[-1]) / self.unit(count)
             )
         jacobian[-1, :-2] = self._phase
-        residual = (system.motion(nodes) / self.unit - moved).ravel()
+        residual = (system.motion(nodes) / self.unit(count) - moved).ravel()
         return np.append(residual, self._phase @ (u[:-2] - self._reference)), jacobian
 
     def residual(self, u: Floats) -> float:
         """Between the nodes too, where the equations were not imposed."""
-        nodes, count = self.nodes(u), 2 * self.count + 1
+        nodes, count = self.nodes(u), 2 * self.count(u) + 1
         motion = self.system.compiled(self.centre + resampled(nodes - self.centre, count), self.parameters(u))
         error = np.abs(motion - _moved(nodes - self.centre, 2 * np.pi / self.turn(u), count)).max(axis=0)
         sizes = np.abs(motion).max(axis=0).reshape(-1, self.system.n).max(axis=1).repeat(self.system.n)
         return float((error / (sizes + 1e-12 * sizes.max())).max())
 
-    def accept(self, u: Floats, tangent: Floats) -> tuple[Floats, Floats] | None:
-        count, first, best = self.count, u, self.residual(u)
-        while best > RESIDUAL and self.count < self.most:
-            before = self.count
-            finer = min(self.most, int(before * (1.4 if best < 1e-6 else 2)) | 1)
-            slope = resampled(tangent[:-2].reshape(before, -1), finer).ravel() * (before / finer) ** 0.5
+    def accept(self, found: Solution) -> Solution | None:
+        best = self.residual(found.u)
+        while best > RESIDUAL and (count := self.count(found.u)) < self.most:
+            u, tangent, finer = found.u, found.tangent, min(self.most, int(count * (1.4 if best < 1e-6 else 2)) | 1)
+            slope = resampled(tangent[:-2].reshape(count, -1), finer).ravel() * (count / finer) ** 0.5
             guess = self.packed(self.centre + resampled(self.nodes(u) - self.centre, finer), self.turn(u), u[-1])
-            found = correct(self, guess, np.r_[slope, tangent[-2:]])
+            better = correct(self, guess, np.r_[slope, tangent[-2:]])
             # Near a resonance, more harmonics can do harm.
-            if found is None or not (residual := self.residual(found.u)) < 0.7 * best:
-                self.count = before
+            if better is None or not (residual := self.residual(better.u)) < 0.7 * best:
                 break
-            u, tangent, best = found.u, found.tangent, residual
-        if not best <= LOOSEST:
-            self.exhausted, self.count = self.count == self.most, count
-            self.anchor(first)
-            return None
-        self.anchor(u)
-        return u, tangent
+            found, best = better, residual
+        self.exhausted = not best <= LOOSEST and self.count(found.u) == self.most
+        return found if best <= LOOSEST else None
 
     def normal_rate(self, u: Floats) -> float:
         """The top Lyapunov exponent across the circle, averaged along its rotation."""
-        angle, size, count = 2 * np.pi / self.turn(u), self.system.size, 2 * self.count + 1
+        angle, size, count = 2 * np.pi / self.turn(u), self.system.size, 2 * self.count(u) + 1
         nodes = self.centre + resampled(self.nodes(u) - self.centre, count)
         slopes, steps = self.system.at(self.parameters(u)).jacobian(nodes), 1
         if size == 2:  # Along the circle nothing grows, so all of the change in area is across it.
@@ -125,15 +123,11 @@ class Circle(Loop):
             vector /= stretch
         return float(weights(len(logs)) @ np.log(logs) / (4 * steps))
 
-    def describe(self, u: Floats, **known: object) -> Cycle:
+    def describe(self, u: Floats) -> Cycle:
         rate, turn, n = self.normal_rate(u), self.turn(u), self.system.n
-        shape = self.centre[:n] + resampled((self.nodes(u) - self.centre)[:, :n], max(256, 4 * self.count))
-        fields = {
-            "attracting": bool(rate < 0) if abs(rate) * turn > (1e-8 if self.system.size == 2 else 2e-5) else None,
-            "steps_per_turn": turn,
-            "period": None,
-            "rate": rate,
-            "multipliers": None,
-            "residual": self.residual(u),
-        }
-        return Cycle(self.label, "map", **geometry(shape) | fields | known)  # type: ignore[arg-type]
+        points = DEGREE * max(26, self.count(u) // 2)
+        (measures,) = Arcs.of(self.centre[:n] + resampled((self.nodes(u) - self.centre)[:, :n], points)).geometries()
+        return self.cycle(
+            u, rate * turn, 1e-8 if self.system.size == 2 else 2e-5, steps_per_turn=turn, period=None, rate=rate,
+            multipliers=None, residual=self.residual(u), **measures,
+        )  # fmt: skip

@@ -1,11 +1,21 @@
 """Pseudo-arclength continuation: following the curve of solutions of N equations in N + 1 unknowns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engines.base import Floats
+
+_TURN = 0.15  # radians through which the tangent should turn in one step
+
+
+class Solution(NamedTuple):
+    u: Floats
+    tangent: Floats
+    iterations: int = 0
+    coarse: "Solution | None" = None
+    """The same solution as it was first found, if its discretisation has been changed since."""
 
 
 class Curve:
@@ -17,28 +27,36 @@ class Curve:
 
     roams = True
     """Whether a Newton step may be as large as the solution itself."""
+    batched = False
+    """Whether it can take rows of unknowns at once."""
     exhausted = False
     """Set once a solution has been refused for good."""
 
-    def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
+    def anchor(self, u: Floats) -> None:
+        """Called with each first guess, for equations that refer to one."""
+
+    def evaluate(self, u: Floats) -> tuple[Floats, Any]:
         """The residual and its Jacobian."""
         raise NotImplementedError
 
-    def accept(self, u: Floats, tangent: Floats) -> tuple[Floats, Floats] | None:
-        """Called at each new solution. It may change the discretisation, or refuse the solution."""
-        return u, tangent
+    def accept(self, found: Solution) -> Solution | None:
+        """Called straight after a solution is found. It may change the discretisation, or refuse the solution."""
+        return found
 
-    def solve(self, jacobian: Floats, border: Floats, right: Floats) -> Floats:
+    def solve(self, jacobian: Any, border: Floats, right: Floats) -> Floats:
         matrix = np.concatenate([jacobian, border[..., None, :]], axis=-2)
         rows = np.abs(matrix).max(axis=-1, keepdims=True)
         return np.linalg.solve(matrix / rows, right / rows).astype(float, copy=False)
 
 
-@dataclass(frozen=True)
-class Solution:
-    u: Floats
-    tangent: Floats
-    iterations: int = 0
+def length(v: Floats) -> Any:
+    return np.sqrt(np.vecdot(v, v))
+
+
+def _converged(curve: Curve, size: Any, previous: Any) -> Any:
+    """Convergence is quadratic, so the next step can be predicted; or else rounding has been reached."""
+    predicted = (size**3 <= curve.tolerance * previous**2) & (previous < np.inf)
+    return (size <= curve.tolerance) | predicted | ((previous <= size) & (size < 1e-7))
 
 
 @np.errstate(all="ignore")
@@ -47,6 +65,7 @@ def correct(curve: Curve, guess: Floats, normal: Floats, iterations: int = 8) ->
     u, previous = guess, np.inf
     right = np.zeros((len(u), 2))
     right[-1, 1] = 1
+    curve.anchor(guess)
     for iteration in range(1, iterations + 1):
         residual, jacobian = curve.evaluate(u)
         right[:-1, 0], right[-1, 0] = -residual, normal @ (guess - u)
@@ -54,71 +73,99 @@ def correct(curve: Curve, guess: Floats, normal: Floats, iterations: int = 8) ->
             step, tangent = curve.solve(jacobian, normal, right).T
         except np.linalg.LinAlgError:
             return None
-        size = float(np.abs(step).max())
-        # Convergence is quadratic, so the next step can be predicted; or else rounding has been reached.
-        if size * min(1, (size / previous) ** 2 if iteration > 1 else 1) <= curve.tolerance or previous <= size < 1e-7:
-            return Solution(u + step, tangent / np.linalg.norm(tangent), iteration)
-        if not size < min(2 * previous, 3 + 3 * np.abs(u).max() * curve.roams):
+        size = np.abs(step).max()
+        if _converged(curve, size, previous):
+            return Solution(u + step, tangent / length(tangent), iteration)
+        if not size < min(2 * previous, 3 + 3 * np.abs(u).max() if curve.roams else 3):
             return None
         u, previous = u + step, size
     return None
 
 
 @np.errstate(all="ignore")
-def correct_together(curve: Curve, guesses: Floats, normals: Floats) -> list[Solution | None]:
-    """`correct` for rows of close guesses, on a curve that can evaluate them all at once."""
-    u, previous = guesses, np.zeros(len(guesses))
+def correct_all(curve: Curve, guesses: Floats, normals: Floats) -> list[Solution | None]:
+    """`correct` for rows of close guesses."""
+    found: list[Solution | None] = [None] * len(guesses)
+    if not curve.batched or len(guesses) == 1:
+        return [correct(curve, guess, normal) for guess, normal in zip(guesses, normals, strict=True)]
+    u, previous, live = guesses, np.full(len(guesses), np.inf), np.ones(len(guesses), bool)
     right = np.zeros((*u.shape, 2))
     right[:, -1, 1] = 1
-    for _ in range(5):
+    curve.anchor(guesses)
+    for iteration in range(1, 9):
         residuals, jacobians = curve.evaluate(u)
         right[:, :-1, 0] = -residuals
         try:
             steps, tangents = curve.solve(jacobians, normals, right).transpose(2, 0, 1)
-        except np.linalg.LinAlgError:
-            return [None] * len(u)
-        sizes = np.abs(steps).max(axis=1)
-        done = sizes * np.fmin(1, (sizes / previous) ** 2) <= curve.tolerance
-        u, previous = np.where(sizes[:, None] < 1, u + steps, np.nan), sizes
-        if (done | np.isnan(sizes)).all():
+        except np.linalg.LinAlgError:  # One singular matrix stops them all.
+            return [correct(curve, guess, normal) for guess, normal in zip(guesses, normals, strict=True)]
+        u, sizes, tangents = u + steps, np.abs(steps).max(axis=1), tangents / length(tangents)[:, None]
+        done = live & _converged(curve, sizes, previous)
+        for i in np.flatnonzero(done).tolist():
+            found[i] = Solution(u[i], tangents[i], iteration)
+        live &= ~done & (sizes < np.minimum(2 * previous, 1))
+        if not live.any():
             break
-    tangents /= np.linalg.norm(tangents, axis=1, keepdims=True)
-    return [Solution(*pair) if good else None for *pair, good in zip(u, tangents, done, strict=True)]
+        u, previous = np.where(live[:, None], u, np.nan), sizes
+    return found
 
 
 def interpolated(a: Solution, b: Solution, fractions: Floats) -> Floats:
-    """Rows on the cubic from a to b along their tangents, whichever way those point."""
+    """Rows on the cubic from a to b along their tangents, whichever way those point. a and b may hold rows too."""
     chord, t = b.u - a.u, fractions[:, None]
-    first, last = (np.copysign(np.linalg.norm(chord), s.tangent @ chord) * s.tangent - chord for s in (a, b))
+    first, last = (
+        np.copysign(length(chord), np.vecdot(s.tangent, chord))[..., None] * s.tangent - chord for s in (a, b)
+    )
     return a.u + t * chord + t * (1 - t) * ((1 - t) * first - t * last)
 
 
-def follow(curve: Curve, start: Solution, largest: float, growth: bool = False) -> Iterator[Solution]:
+def _leap(curve: Curve, start: Solution, bend: Floats, step: float, count: int) -> list[Solution]:
+    """Up to `count` steps at once, as far as each joins the one before it with no room for a jump between them."""
+    distances = step * np.arange(1.0, count + 1)[:, None]
+    guesses = start.u + distances * start.tangent + distances**2 / 2 * bend
+    found = correct_all(curve, guesses, np.broadcast_to(start.tangent, guesses.shape))
+    nodes = [start, *(node for node in found[: [*found, None].index(None)] if node)]
+    chords, tangents = np.diff([node.u for node in nodes], axis=0), np.array([node.tangent for node in nodes])
+    lengths, turns, middles = length(chords), length(np.diff(tangents, axis=0)), tangents[1:] + tangents[:-1]
+    slips = length(chords / lengths[:, None] - middles / length(middles)[:, None])
+    joined = (lengths < 1.2 * step) & (turns < _TURN) & (slips < 0.05 * turns + 1e-5)
+    return nodes[1 : 1 + int(joined.cumprod().sum())]
+
+
+def follow(
+    curve: Curve, start: Solution, largest: float, growth: bool = False, leaps: bool = False
+) -> Iterator[Solution]:
     """Solutions along the curve in the direction of the start's tangent, until no step succeeds.
 
-    With `growth`, the largest step grows in proportion as the curve moves far from its start.
+    With `growth`, the largest step grows in proportion as the curve moves far from its start. With `leaps`, a curve
+    that accepts every solution is taken many steps at a time where it is nearly straight.
     """
-    u, tangent, step = start.u, start.tangent, largest / 4
-    bend = np.zeros_like(u)
+    node, step = start, largest / 4
+    bend = np.zeros_like(start.u)
     while step > curve.smallest * largest:
+        u, tangent = node.u, node.tangent
         guess = u + step * tangent + step**2 / 2 * bend
         found = correct(curve, guess, tangent)
         # A sharp turn or a long correction suggests a jump onto another curve.
-        smooth = found and found.tangent @ tangent > 0.95 and np.linalg.norm(found.u - guess) < 0.3 * step
-        accepted = curve.accept(found.u, found.tangent) if found and smooth else None
+        smooth = found and found.tangent @ tangent > 0.95 and length(found.u - guess) < 0.3 * step
+        accepted = curve.accept(found) if found and smooth else None
         if not (found and accepted):
             if smooth and curve.exhausted:
                 return
             step, bend = step / 3, 0 * bend
             continue
-        turn = float(np.linalg.norm(found.tangent - tangent))
-        same = accepted[0] is found.u
-        bend = (found.tangent - tangent) / step if same else np.zeros_like(accepted[0])
-        u, tangent = accepted
-        yield Solution(u, tangent, found.iterations)
-        limit = largest * (
-            max(1.0, float(np.linalg.norm(u[:-2]) - np.linalg.norm(start.u[:-2])), abs(u[-2] - start.u[-2]))
-            if growth
-            else 1
-        )
-        step = min(limit, step * min(max(0.15 / (turn + 1e-9), 0.5), 2 if found.iterations < 5 else 0.8))
+        turn = float(length(found.tangent - tangent))
+        bend = (found.tangent - tangent) / step if accepted is found else np.zeros_like(accepted.u)
+        yield (node := refined(found, accepted))
+        far = max(1.0, length(node.u[:-2]) - length(start.u[:-2]), abs(node.u[-2] - start.u[-2])) if growth else 1
+        step = min(largest * far, step * min(max(_TURN / (turn + 1e-9), 0.5), 2 if found.iterations < 5 else 0.8))
+        if leaps and step == largest * far and turn < _TURN / 3:
+            ahead = _leap(curve, node, bend, step, int(min(40, 0.5 / (turn + 1e-9))))
+            yield from ahead
+            if len(ahead) > 1:
+                bend = (ahead[-1].tangent - ahead[-2].tangent) / step
+            node = ahead[-1] if ahead else node
+
+
+def refined(found: Solution, accepted: Solution) -> Solution:
+    return found if accepted is found else accepted._replace(coarse=found)

@@ -1,9 +1,12 @@
 """A cycle followed along a parameter, round its folds, to an end that is named."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise, product, repeat
+from math import dist
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,15 +15,14 @@ from ..dynamics.systems import Map
 from ..engines.base import Floats
 from .branches import Family
 from .circles import Circle
-from .continuation import Solution, correct, follow, interpolated
+from .continuation import Solution, correct, follow, interpolated, length, refined
 from .crossings import bracket
 from .fate import Orbit
-from .inputs import Range
 from .loops import Cycle, Loop
 
 _AT_A_BOUND = "the cycle reaches a bound, and goes on with corners"
 _MAX_CYCLES = 1500
-_BATCH = 2**20  # numbers in the matrices and shapes of the cycles that are solved for together
+_BATCH = 2**20  # numbers in the matrices of the cycles that are solved for together
 
 
 @dataclass(frozen=True)
@@ -33,160 +35,187 @@ class Landmark:
     point: Floats | None = None
 
 
-@dataclass
+class Stop(NamedTuple):
+    solution: Solution
+    cycle: Cycle
+
+
+def _joined(a: Solution, b: Solution) -> tuple[Solution, Solution] | None:
+    """Two neighbours in one discretisation, so that they can be interpolated."""
+    versions = product(filter(None, (a, a.coarse)), filter(None, (b.coarse, b)))
+    return next(((first, last) for first, last in versions if len(first.u) == len(last.u)), None)
+
+
 class Walk:
-    """One direction along a branch."""
+    """One direction along a branch: followed in long steps, then filled in, and then searched for its events."""
 
-    loop: Loop
-    span: Range
-    family: Family
-    largest: float
-    cycles: list[Cycle] = field(default_factory=list)
-    events: list[Landmark] = field(default_factory=list)
-    _solutions: list[Solution] = field(default_factory=list)
-    """One for each cycle."""
+    def __init__(self, loop: Loop, family: Family, start: Solution, largest: float) -> None:
+        self.loop, self.family, self.span, self.largest = loop, family, family.span, largest
+        self.events: list[Landmark] = []
+        self._stops: list[Stop] = []
+        self._first, self._rising, self._reversals = start, bool(start.tangent[-1] > 0), 0
+        self._met: Landmark | None = None
+        self.end = self._go()
 
-    def _value(self, u: Floats) -> float:
-        low, high, t = self.span.low, self.span.high, u[-1]
-        return low if t < 1e-12 else high if t > 1 - 1e-12 else min(max(float(self.span.value(t)), low), high)
+    @property
+    def cycles(self) -> list[Cycle]:
+        return [stop.cycle for stop in self._stops]
 
-    def _keep(self, solution: Solution, cycle: Cycle | None = None, **known: object) -> Cycle:
-        self._solutions.append(solution)
-        self.cycles.append(cycle or self.loop.describe(solution.u, value=self._value(solution.u), **known))
-        return self.cycles[-1]
+    def _go(self) -> Landmark:
+        nodes = self._nodes()
+        while batch := list(islice(nodes, 12 if self.loop.batched else 1)):
+            for stop in map(Stop, batch, self.loop.describe_all(batch)):
+                if end := self._visit(stop):
+                    return end
+        return self._met or self._why_it_stopped()
 
-    def fill(self, count: int) -> None:
-        """Add cycles between those that were followed, up to `count`. That costs far less than shorter steps."""
+    def _nodes(self) -> Iterator[Solution]:
+        """Up to the ends that show without describing a cycle. One that has a name is left in `_met`."""
+        loop, before = self.loop, self._first
+        yield before
+        while True:
+            for node in follow(loop, before, self.largest, growth=True):
+                arrival = node.coarse or node
+                if np.vdot(loop.spread(before.u), loop.spread(arrival.u)) < 0:
+                    self._met = self._birth(before, arrival)
+                    return
+                if not 0 <= node.u[-1] <= 1:
+                    yield from self._at_the_edge(before, arrival)
+                    return
+                yield (before := node)
+                if self._stalls(node):
+                    return
+            if not (isinstance(loop, Circle) and not loop.exhausted and (beyond := self._hop(before))):
+                return
+            if not 0 <= beyond.u[-1] <= 1:
+                yield from self._at_the_edge(before, beyond.coarse or beyond)
+                return
+            yield (before := beyond)
+
+    def _birth(self, a: Solution, b: Solution) -> Landmark:
+        """Between them the cycle shrinks to nothing, and comes out on the other side."""
+        sizes = [np.linalg.norm(self.loop.spread(s.u)) for s in (a, b)]
+        (u,) = interpolated(a, b, np.array([sizes[0] / sum(sizes)]))
+        return Landmark("birth", self.loop.value(u) or 0.0, point=self.loop.nodes(u).mean(axis=0)[: self.loop.system.n])
+
+    def _at_the_edge(self, inside: Solution, outside: Solution) -> Iterator[Solution]:
+        edge = int(outside.u[-1] > 1)
+        self._met = Landmark("range", (self.span.low, self.span.high)[edge])
+        fractions = np.linspace(0, 1, 129)
+        rows, normal = interpolated(inside, outside, fractions), np.eye(len(inside.u))[-1] * (2 * edge - 1)
+        guess = rows[np.argmax((rows[:, -1] - edge) * normal[-1] >= 0)]
+        guess[-1] = edge
+        if abs(inside.u[-1] - edge) > 1e-12 and (found := correct(self.loop, guess, normal)):
+            # With the normal for its tangent, a change of discretisation keeps it on the edge.
+            held = found._replace(tangent=normal)
+            if accepted := self.loop.accept(held):
+                yield found if accepted is held else refined(found, accepted)
+
+    def _stalls(self, node: Solution) -> bool:
+        longer = self.loop.turn(node.u) / self.loop.turn(self._first.u)
+        return longer > 40 or (longer > 2 and abs(node.tangent[-1]) < 1e-7)
+
+    def _visit(self, stop: Stop) -> Landmark | None:
+        (node, cycle), stops, limits = stop, self._stops, self.loop.system.game.limits
+        if stops and self.loop.system.game.bounds and not cycle.within(limits):
+            touching = self._between(stops[-1].solution, node, lambda s: self.loop.describe(s.u).room(limits))
+            stops += [touching] if touching else []
+            return Landmark("bound", stops[-1].cycle.value or 0.0, _AT_A_BOUND)
+        stops.append(stop)
+        if _reverses(node, self._rising):
+            self._rising, self._reversals = not self._rising, self._reversals + 1
+        value, first = cycle.value or 0.0, stops[0].cycle
+        if cycle.size > 3 * self.family.width + 3 * first.size:
+            return Landmark("unbounded", value, "the cycle grows far beyond the box")
+        if self._stalls(node):
+            return self._slowing() or Landmark("unresolved", value, "its period grows without bound")
+        if len(stops) > 8 and self._reversals and _returned(first, cycle, stops[-2].cycle):
+            return Landmark("closed", value, "the branch is a closed loop")
+        return Landmark("unresolved", value, "the branch is too long") if len(stops) > _MAX_CYCLES else None
+
+    def finish(self, count: int) -> None:
+        """Add cycles up to `count`, which costs far less than shorter steps, and those at which something happens."""
         for _ in range(3):  # A guess that fails is made up for elsewhere.
-            if 1 < len(self.cycles) < count:
-                self._insert(count - len(self.cycles))
+            if 1 < len(self._stops) < count:
+                self._fill(count - len(self._stops))
+        stops, rising = self._stops[:1], bool(self._first.tangent[-1] > 0)
+        for a, b in pairwise(self._stops):
+            folds, sides = _reverses(b.solution, rising), {a.cycle.attracting, b.cycle.attracting}
+            rising ^= folds
+            if folds or sides == {True, False}:
+                stops += self._event(a.solution, b.solution, folds)
+            stops.append(b)
+        self._stops = stops
 
-    def _insert(self, missing: int) -> None:
-        pairs, known = list(pairwise(self._solutions)), list(zip(self._solutions, self.cycles, strict=True))
-        # Solutions with different numbers of nodes can't be interpolated.
-        lengths = np.array([np.linalg.norm(b.u - a.u) if len(a.u) == len(b.u) else 0 for a, b in pairs])
+    def _fill(self, missing: int) -> None:
+        pairs = [_joined(a.solution, b.solution) for a, b in pairwise(self._stops)]
+        lengths = np.array([length(pair[1].u - pair[0].u) if pair else 0 for pair in pairs])
         if not lengths.any():
             return
-        shares = np.diff(np.round(missing * np.cumsum(lengths) / lengths.sum()), prepend=0).astype(int)
-        guesses = [
-            (i + t, guess, (b.u - a.u) / lengths[i])
-            for i, (a, b) in enumerate(pairs)
-            if (fractions := np.arange(1, shares[i] + 1) / (shares[i] + 1)).size
-            for t, guess in zip(fractions, interpolated(a, b, fractions), strict=True)
-        ]
-        entries = dict(zip(np.arange(float(len(known))), known, strict=True))
-        for (size, points), group in groupby(guesses, lambda g: (len(g[1]), self.cycles[int(g[0])].shape.size)):
-            alike, most = list(group), max(1, _BATCH // (size**2 + points))
-            for first in range(0, len(alike), most):
-                places, rows, normals = map(np.array, zip(*alike[first : first + most], strict=True))
-                results = self.loop.near(rows, normals, self.cycles[int(places[0])])
+        shares = np.diff(np.round(missing * np.cumsum(lengths) / lengths.sum()), prepend=0).astype(int).tolist()
+        guesses: list[tuple[float, Floats, Floats]] = []
+        for i, (pair, share) in enumerate(zip(pairs, shares, strict=True)):
+            if pair and share:
+                fractions, normal = np.arange(1, share + 1) / (share + 1), (pair[1].u - pair[0].u) / lengths[i]
+                guesses += zip((i + fractions).tolist(), interpolated(*pair, fractions), repeat(normal))
+        added: dict[float, Solution] = {}
+        for size, alike in groupby(guesses, lambda guess: len(guess[1])):
+            while batch := list(islice(alike, max(1, _BATCH // size**2))):
+                places, rows, normals = zip(*batch, strict=True)
+                results = self.loop.near(np.array(rows), np.array(normals))
                 for place, guess, found in zip(places, rows, results, strict=True):
                     # A long correction suggests a jump onto another branch.
-                    if found and np.linalg.norm(found[0].u[-2:] - guess[-2:]) < 0.3 * lengths[int(place)]:
-                        entries[place] = found[0], replace(found[1], value=self._value(found[0].u))
-        known = [entries[place] for place in sorted(entries)]
-        self._solutions, self.cycles = [solution for solution, _ in known], [cycle for _, cycle in known]
+                    if found and dist(found.u[-2:], guess[-2:]) < 0.3 * lengths[int(place)] and 0 <= found.u[-1] <= 1:
+                        added[place] = found
+        solutions = list(added.values())
+        stops = [
+            *enumerate(self._stops),
+            *zip(added, map(Stop, solutions, self.loop.describe_all(solutions)), strict=True),
+        ]
+        self._stops = [stop for _, stop in sorted(stops, key=itemgetter(0))]
 
-    def go(self, start: Solution) -> Landmark:
-        loop, before = self.loop, start
-        self._last, self._turn, self._rising = start, loop.turn(start.u), start.tangent[-1] > 0
-        first, harmonic = self._keep(start), loop.spread(start.u)
-        while True:
-            for node in follow(loop, self._last, self.largest, growth=True):
-                reach = (
-                    1.5 * self.largest * max(1.0, float(np.abs(node.u).max()))
-                    if len(node.u) != len(before.u)
-                    else float(np.linalg.norm(node.u - before.u))
-                )
-                if np.vdot(harmonic, harmonic := loop.spread(node.u)).real < 0:
-                    return Landmark("birth", self.cycles[-1].value or 0.0, point=self.cycles[-1].centre)
-                if end := self._visit(node, reach, first):
-                    return end
-                before = self._last = node
-            if not (isinstance(loop, Circle) and not loop.exhausted and self._hop()):
-                return self._why_it_stopped()
+    def _between(self, a: Solution, b: Solution, test: Callable[[Solution], float]) -> Stop | None:
+        """The cycle between two neighbours at which `test` changes sign."""
+        if not (pair := _joined(a, b)):
+            return None
+        found: dict[float, Solution | None] = {0.0: pair[0], 1.0: pair[1]}
 
-    def _back(self, node: Solution, reach: float, test: Callable[[Solution], float]) -> Solution | None:
-        """The solution within `reach` behind a node at which `test` changes sign."""
-        found: dict[float, Solution | None] = {0.0: node}
-
-        def value(distance: float) -> float:
-            solution = found[distance] = correct(self.loop, node.u - distance * node.tangent, node.tangent)
+        def value(t: float) -> float:
+            solution = found[t] = correct(self.loop, interpolated(*pair, np.array([t]))[0], pair[1].u - pair[0].u)
             result = test(solution) if solution else 0.0
             return 0.0 if abs(result) < 1e-10 else result
 
-        here, there = test(node), value(reach)
-        return found[bracket(value, 0.0, reach, here, there)[0]] if here * there < 0 else None
+        here, there = map(test, pair)
+        zero = found[bracket(value, 0.0, 1.0, here, there)[0]] if here * there < 0 else None
+        return Stop(zero, self.loop.describe(zero.u)) if zero and 0 <= zero.u[-1] <= 1 else None
 
-    def _visit(self, node: Solution, reach: float, first: Cycle) -> Landmark | None:
-        if (node.tangent[-1] > 0) != self._rising and abs(node.tangent[-1]) > 1e-7:
-            self._rising = not self._rising
-            fold = self._back(node, reach, lambda s: s.tangent[-1])
-            if fold and 0 <= fold.u[-1] <= 1:
-                self._keep(fold, attracting=None)
-                self.events.append(Landmark("fold", float(self.span.value(fold.u[-1]))))
-        if not 0 <= node.u[-1] <= 1:
-            edge = float(node.u[-1] > 1)
-            guess = node.u - (node.u[-1] - edge) / node.tangent[-1] * node.tangent
-            guess[-1] = edge
-            last = correct(self.loop, guess, np.eye(len(guess))[-1])
-            inside = last and self.loop.describe(last.u).within(self.loop.system.game.limits)
-            if last and inside and self.cycles[-1].value != self._value(last.u):
-                self._keep(last)
-            return Landmark("range", (self.span.low, self.span.high)[int(edge)])
-        cycle, previous = self.loop.describe(node.u, value=self._value(node.u)), self.cycles[-1]
-        if not cycle.within(self.loop.system.game.limits):
-            return Landmark("bound", float(previous.value or 0), _AT_A_BOUND)
-        if None not in (cycle.attracting, previous.attracting) and cycle.attracting != previous.attracting:
-            self._change_of_stability(node, reach)
-        self._keep(node, cycle)
-        value = float(cycle.value or 0)
-        if cycle.size > 3 * np.ptp(self.family.box, axis=0).max() + 3 * first.size:
-            return Landmark("unbounded", value, "the cycle grows far beyond the box")
-        if self.loop.turn(node.u) > 40 * self._turn or (
-            self.loop.turn(node.u) > 2 * self._turn and abs(node.tangent[-1]) < 1e-7
-        ):
-            return self._slowing() or Landmark("unresolved", value, "its period grows without bound")
-        if len(self.cycles) > 8 and self.events and _returned(first, cycle, previous):
-            return Landmark("closed", value, "the branch is a closed loop")
-        return Landmark("unresolved", value, "the branch is too long") if len(self.cycles) > _MAX_CYCLES else None
+    def _event(self, a: Solution, b: Solution, folds: bool) -> Iterator[Stop]:
+        def growth(solution: Solution) -> float:
+            return (self.loop.describe(solution.u).rate or 0) * self.loop.turn(solution.u)
 
-    def _change_of_stability(self, node: Solution, reach: float) -> None:
-        there = self._back(node, reach, lambda s: (self.loop.describe(s.u).rate or 0) * self.loop.turn(s.u))
-        if there:
-            cycle = self._keep(there, attracting=None)
-            leading = None if cycle.multipliers is None else cycle.multipliers[0]
-            kind = (
-                "torus"
-                if leading and abs(leading.imag) > 1e-6
-                else "branch-point"
-                if leading and leading.real > 0
-                else "flip"
-            )
-            self.events.append(Landmark("stability-change" if leading is None else kind, float(cycle.value or 0)))
+        if there := self._between(a, b, (lambda s: s.tangent[-1]) if folds else growth):
+            self.events.append(Landmark("fold" if folds else _kind_of_change(there.cycle), there.cycle.value or 0.0))
+            yield Stop(there.solution, replace(there.cycle, attracting=None))
 
-    def _hop(self) -> bool:
+    def _hop(self, last: Solution) -> Solution | None:
         """Step over a narrow resonance. Its neighbourhood bends the tangent, so only the parameter is moved."""
-        u, loop = self._last.u, self.loop
-        forward = np.eye(len(u))[-1] * (1 if self._rising else -1)
+        forward = np.eye(len(last.u))[-1] * (1 if self._rising else -1)
         for distance in self.largest * np.array([0.05, 0.15, 0.4, 1.0]):
-            found = correct(loop, u + distance * forward, forward)
-            near = found and np.linalg.norm(found.u - u) < 6 * distance
-            if found and near and (accepted := loop.accept(found.u, found.tangent)):
-                self._last = Solution(*accepted)
-                return True
-        return False
+            found = correct(self.loop, last.u + distance * forward, forward)
+            if found and length(found.u - last.u) < 6 * distance and (beyond := self.loop.settled(found)):
+                return beyond
+        return None
 
     def _why_it_stopped(self) -> Landmark:
-        loop, u, cycle = self.loop, self._last.u, self.cycles[-1]
+        loop, u, cycle = self.loop, self._stops[-1].solution.u, self._stops[-1].cycle
         value = float(cycle.value or 0)
-        if not cycle.within(loop.system.game.limits, 0.05):
+        if cycle.room(loop.system.game.limits) <= 0.05:
             return Landmark("bound", value, _AT_A_BOUND)
         if cycle.size < 0.02 * loop.scale:
             return Landmark("birth", value, point=cycle.centre)
-        if loop.turn(u) > 1.5 * self._turn and (slowing := self._slowing()):
+        if loop.turn(u) > 1.5 * loop.turn(self._first.u) and (slowing := self._slowing()):
             return slowing
-        if not isinstance(loop.system, Map):
+        if not (isinstance(loop, Circle) and isinstance(loop.system, Map)):
             return Landmark("unresolved", value, "no cycle can be solved for beyond it")
         for offset in (3e-3, 1e-2, 3e-2) if cycle.attracting else ():
             beyond = loop.system.changed(loop.index or 0, self.span.value(u[-1] + offset * (1 if self._rising else -1)))
@@ -202,11 +231,11 @@ class Walk:
         ratio = Fraction(1 / loop.turn(u)).limit_denominator(12)
         if abs(ratio - 1 / loop.turn(u)) < 0.05 / ratio.denominator**2 and ratio:
             return Landmark("locking", value, f"it is close to the resonance {ratio.numerator}:{ratio.denominator}")
-        return Landmark("breakdown", value, f"the circle is no longer smooth enough for {loop.count // 2} harmonics")
+        return Landmark("breakdown", value, f"the circle is no longer smooth enough for {loop.count(u) // 2} harmonics")
 
     def _slowing(self) -> Landmark | None:
         """A period grows without bound where the cycle runs into a saddle, or where a fold appears on it."""
-        family, cycle, t = self.family, self.cycles[-1], float(self._last.u[-1])
+        family, cycle, t = self.family, self._stops[-1].cycle, float(self._stops[-1].solution.u[-1])
         speeds = np.linalg.norm(family.game.raw_field(cycle.shape, family.values(t)), axis=1)
         slowest = cycle.shape[speeds.argmin()]
         point = family.at(t).near(slowest)
@@ -239,6 +268,17 @@ class Walk:
 
 
 _AFTER = {"chaotic": "is chaotic", "undecided": "is undecided"} | {f: f for f in ("converges", "diverges", "stalls")}
+
+
+def _reverses(node: Solution, rising: bool) -> bool:
+    return bool((node.tangent[-1] > 0) != rising and abs(node.tangent[-1]) > 1e-7)
+
+
+def _kind_of_change(cycle: Cycle) -> str:
+    if cycle.multipliers is None:
+        return "stability-change"
+    leading = cycle.multipliers[0]
+    return "torus" if abs(leading.imag) > 1e-6 else "branch-point" if leading.real > 0 else "flip"
 
 
 def _returned(first: Cycle, now: Cycle, before: Cycle) -> bool:

@@ -1,7 +1,7 @@
 """Cycles at one parameter value: where runs settle, on the edge of a basin, and close to a point."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -10,101 +10,28 @@ from ..dynamics.orbits import Stepper
 from ..dynamics.systems import Flow, Map
 from ..engines.base import Floats
 from ..engines.sieve import ESCAPED, RUNNING
-from .atlas import Atlas, distances
-from .circles import Circle
-from .continuation import Solution, correct
+from .arcs import scatter
+from .atlas import Atlas
+from .continuation import Solution
 from .fate import Outcome
+from .guesses import Guess, small_cycle, solved
 from .inputs import Range
 from .local import Local
-from .loops import Cycle, Loop, geometry
+from .loops import Cycle, Loop
 from .normal_form import Mode, lyapunov
-from .recurrence import flow_period, principal_plane
+from .periodic import PeriodicOrbit
+from .recurrence import flow_period
 from .roots import spread
 from .rules import Signature
-from .shooting import Shooting
 from .sorting import NEUTRAL_ORBIT, WANDERING
 from .stationary import find_points
-
-
-@dataclass(frozen=True)
-class Guess:
-    """States at angles round a curve, and the time of one turn (in steps, for a map)."""
-
-    angles: Floats
-    states: Floats
-    turn: float
-
-    def nodes(self, count: int) -> Floats:
-        even = 2 * np.pi * np.arange(count) / count
-        return np.transpose([np.interp(even, self.angles, column, period=2 * np.pi) for column in self.states.T])
-
-    @classmethod
-    def from_path(cls, states: Floats, tick: float, n: int, turn: float | None = None) -> "Guess | None":
-        """From consecutive states that go round a few times."""
-        if turn is None:
-            plane = principal_plane(states[:, :n]) if len(states) > 8 and np.abs(states).max() < 1e50 else None
-            if plane is None:
-                return None
-            angles = np.unwrap(np.angle((states[:, :n] - states[:, :n].mean(axis=0)) @ plane))
-            wound = np.maximum.accumulate((angles - angles[0]) * np.sign(angles[-1] - angles[0]))
-            turns = int(wound[-1] / (2 * np.pi))
-            if turns < 1:
-                return None
-            turn = tick * float(np.interp(2 * np.pi * turns, wound, np.arange(len(wound)))) / turns
-        return cls(2 * np.pi * tick / turn * np.arange(len(states), dtype=float), states, turn)
-
-
-def loop_for(label: str, system: Map | Flow, span: Range | None, centre: Floats, scale: float) -> Loop:
-    return (
-        Shooting(label, system, span, centre, scale)
-        if isinstance(system, Flow)
-        else Circle(label, system, span, centre, scale)
-    )
-
-
-def solved(label: str, system: Map | Flow, span: Range | None, guess: Guess) -> tuple[Loop, Solution] | None:
-    """The cycle that Newton's method reaches from a guess, at the system's own parameter value."""
-    fine = guess.nodes(2048)
-    centre, scale = fine.mean(axis=0), float(np.linalg.norm(fine.std(axis=0)))
-    loop = loop_for(label, system, span, centre, scale)
-    t = float(span.place(system.p[loop.index])) if span else 0.0
-    harmonics = np.abs(np.fft.rfft(fine - centre, axis=0)).max(axis=1)
-    needed = int(np.flatnonzero(harmonics[:400] > 2e-4 * harmonics.max()).max(initial=1))
-    counts = (5, 20, 80) if isinstance(loop, Shooting) else (2 * needed + 7, 6 * needed + 7, 17, 20 * needed + 1)
-    for count in counts if scale > 0 else ():
-        count = min(count, loop.most) if isinstance(loop, Circle) else count
-        u = loop.packed(guess.nodes(count), guess.turn, t)
-        found = correct(loop, u, np.eye(len(u))[-1], iterations=14)
-        # Newton's method also likes the stationary point, which is a closed curve of sorts.
-        if (
-            found
-            and 1e-4 < np.linalg.norm(loop.nodes(found.u).std(axis=0)) / scale < 1e3
-            and loop.turn(found.u) > 2 * (system.model == "map")
-        ):
-            accepted = loop.accept(found.u, found.tangent)
-            if accepted and _winds_once(cycle := loop.describe(accepted[0])) and cycle.within(system.game.limits):
-                return loop, Solution(*accepted)
-    return None
 
 
 def _width(path: Floats) -> float:
     return float(np.ptp(path, axis=0).max()) if len(path) else 0.0
 
 
-def _winds_once(cycle: Cycle) -> bool:
-    """A curve gone round k times has only every k-th harmonic."""
-    power = (np.abs(np.fft.rfft(cycle.shape - cycle.centre, axis=0)) ** 2).sum(axis=1)
-    return all(power[1:].sum() - power[k::k].sum() > 1e-12 * power.sum() for k in (2, 3, 5, 7))
-
-
-def same_cycle(a: Cycle, b: Cycle) -> bool:
-    if not abs(a.size - b.size) <= 1e-4 * a.size:
-        return False
-    gap = np.linalg.norm(np.diff(b.shape, axis=0), axis=1).max() if len(b.shape) > 100 else 0
-    return bool(distances(a.shape[:: max(1, len(a.shape) // 32)], b.shape).max() <= gap + 1e-6 * a.size)
-
-
-class Search:
+class CycleSearch:
     def __init__(self, label: str, system: Map | Flow, span: Range | None, box: Floats, start: Floats | None) -> None:
         self.label, self.system, self.span, self.box = label, system, span, box
         self.notes: list[str] = []
@@ -160,23 +87,17 @@ class Search:
 
     def _as_observed(self, outcome: Outcome) -> Cycle:
         assert outcome.shape is not None
-        states, multipliers, rate, residual = outcome.shape, None, None, np.nan
-        if isinstance(self.system, Map) and outcome.period:
-            product = np.eye(self.system.size)
-            for slope in self.system.jacobian(states):
-                product = product + slope @ product
-            multipliers = np.linalg.eigvals(product).astype(complex)
-            rate = float(np.log(np.abs(multipliers).max() + 1e-300) / len(states))
-            motion = self.system.motion(states)
-            residual = float(np.abs(states[-1] + motion[-1] - states[0]).max() / np.abs(motion).max())
-        elif not outcome.period:
+        states, system = outcome.shape, self.system
+        if isinstance(system, Map) and outcome.period:
+            orbit = PeriodicOrbit(self.label, system, None, states.mean(axis=0), 1.0)
+            return replace(orbit.of_states(states, orbit.packed(states, len(states), 0.0)), attracting=True)
+        if not outcome.period:
             self.notes.append(
                 f"One cycle of {self.label} is not a smooth closed curve, so it is given as a run found it."
             )
-        measures = geometry(states[:, : self.system.n], smooth=False)
         return Cycle(
-            self.label, self.system.model, True, steps_per_turn=outcome.steps_per_turn, period=outcome.period,
-            rate=rate, multipliers=multipliers, residual=residual, **measures,  # type: ignore[arg-type]
+            self.label, system.model, True, steps_per_turn=outcome.steps_per_turn, period=outcome.period, rate=None,
+            multipliers=None, residual=np.nan, **scatter(states[:, : system.n]),
         )  # fmt: skip
 
     def _near_points(self) -> Iterator[Guess]:
@@ -209,15 +130,14 @@ class Search:
             path = stepper(w, 4096, stride)[1024:]
             if len(path) < 3072 or not np.isfinite(path[-1]).all() or not _width(path[2048:]) > 1e-9 * _width(path):
                 break
-            w, rough = path[-1], Guess.from_path(path[::sense], stride * stepper.tick, system.n)
+            w, rough = path[-1], Guess.from_path(path, sense * stride * stepper.tick, system.n)
             guess = rough or guess
             if rough and isinstance(system, Map):
                 break
             # Once a flow's orbit has closed, one turn of it is a far better guess than the average of many.
             if rough and (period := flow_period(stepper, path[2048:], Signature.of(path))):
-                return Guess.from_path(
-                    stepper(w, 8192, period / 8192 / stepper.tick)[::sense], period / 8192, system.n, period
-                )
+                turn = stepper(w, 8192, period / 8192 / stepper.tick)
+                return Guess.from_path(turn, sense * period / 8192, system.n, sense * period)
         return guess
 
     def _edges(self) -> Iterator[Guess]:
@@ -260,11 +180,3 @@ class Search:
             if guess := Guess.from_path(paths[0, begin:together], stepper.tick, n):
                 yield guess
                 return
-
-
-def small_cycle(local: Local, mode: Mode, amplitude: float) -> Guess:
-    """The ellipse of a rotating mode."""
-    angles, q = np.linspace(0, 2 * np.pi, 2040, endpoint=False), np.zeros(local.system.size, complex)
-    q[local.free] = mode.q
-    frequency = abs(np.angle(1 + mode.eigenvalue)) if local.system.model == "map" else mode.eigenvalue.imag
-    return Guess(angles, local.state + 2 * amplitude * np.outer(np.exp(1j * angles), q).real, 2 * np.pi / frequency)

@@ -1,8 +1,8 @@
 """`cycles`: limit cycles of a flow and invariant circles of a method, attracting or repelling."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import ceil
 from typing import Any, Literal
 
 import numpy as np
@@ -11,17 +11,23 @@ from ..dynamics.systems import Flow, Map
 from ..engines.base import Floats
 from ..errors import InputError, whole
 from ..games.game import Game
+from .atlas import distances
 from .bifurcate import Bifurcations, Survey, having, systems_for
+from .circles import Circle
 from .continuation import Solution, correct
 from .cycle_branches import Landmark, Walk
-from .cycle_search import Search, loop_for, same_cycle, small_cycle
+from .cycle_search import CycleSearch
 from .events import Along, Bifurcation
+from .guesses import loop_for, small_cycle
 from .inputs import Box, Methods, Range, Vary, box_for, methods_for, ranges_for, step_from
 from .loops import Cycle, Loop
+from .periodic import PeriodicOrbit
 from .result import Problem, Result, Setting, unlisted, verb
+from .shooting import Shooting
 
 _SLICES = (0.047, 0.513, 0.961)
-_FINEST = 24  # Steps across the range that are enough to find a branch's landmarks; more cycles are filled in.
+_FINEST = 24  # Cycles across the range that are enough to find a branch's events, however long it is.
+_BIRTHS = {Shooting: "hopf", Circle: "neimark-sacker", PeriodicOrbit: "flip"}
 
 
 @dataclass(frozen=True)
@@ -94,13 +100,20 @@ def cycles(
 def _at_one_value(label: str, system: Map | Flow, box: Floats, start: Floats | None, notes: list[str]) -> list[Cycle]:
     if system.size < 2 and system.model == "ode":
         return []
-    search, found = Search(label, system, None, box, start), list[Cycle]()
+    search, found = CycleSearch(label, system, None, box, start), list[Cycle]()
     for loop, solution in search:
         cycle = loop.describe(solution.u)
-        if cycle.attracting is not None and not any(same_cycle(cycle, other) for other in found):
+        if cycle.attracting is not None and not any(_same_cycle(cycle, other) for other in found):
             found.append(cycle)
     notes += search.notes
     return sorted(found + search.observed, key=lambda cycle: cycle.size)
+
+
+def _same_cycle(a: Cycle, b: Cycle) -> bool:
+    if not abs(a.size - b.size) <= 1e-4 * a.size:
+        return False
+    gap = np.linalg.norm(b.shape - np.roll(b.shape, 1, axis=0), axis=1).max()
+    return bool(distances(a.shape[:: max(1, len(a.shape) // 32)], b.shape).max() <= gap + 1e-6 * a.size)
 
 
 class _Tracer:
@@ -111,22 +124,25 @@ class _Tracer:
         self.notes: list[str] = []
 
     def _walk(self, loop: Loop, start: Solution, births: list[Bifurcation]) -> tuple[Walk, Landmark]:
-        walk = Walk(loop, self.span, self.survey.family, 1 / min(self.resolution, _FINEST))
-        end = walk.go(start)
+        walk = Walk(loop, self.survey.family, start, max(loop.largest, 1 / self.resolution))
+        end = walk.end
         if end.type == "birth":  # It shrank into a point, whose own branch need not be followed again.
             assert end.point is not None
             place = self.span.place(end.value)
-            near = [
-                b for b in births if np.linalg.norm(b.point - end.point) < 2 * walk.cycles[-1].size + 0.1 * loop.scale
-            ]
+            reach, kind = 2 * walk.cycles[-1].size + 0.1 * loop.scale, _BIRTHS[type(loop)]
+            near = [b for b in births if b.type == kind and np.linalg.norm(b.point - end.point) < reach]
             twin = min(near, key=lambda b: abs(b.u[-1] - place), default=None)
             if twin and abs(twin.u[-1] - place) < 0.1:
                 births[:] = [b for b in births if b is not twin]
                 return walk, Landmark(twin.type, twin.value, point=twin.point)
-            end = replace(
-                end, type="hopf" if loop.system.model == "ode" else "neimark-sacker", reason="it shrinks into a point"
-            )
+            end = replace(end, type=kind, reason="it shrinks into a point")
         return walk, end
+
+    def _finish(self, *walks: Walk) -> None:
+        """The directions of one branch, which share their first cycle."""
+        wanted = (self.resolution + len(walks) - 1) / sum(len(walk.cycles) for walk in walks)
+        for walk in walks:
+            walk.finish(ceil(len(walk.cycles) * max(wanted, walk.largest * min(self.resolution, _FINEST)) - 1e-9))
 
     def _keep(self, loop: Loop, found: list[Cycle], start: Landmark, end: Landmark, events: list[Landmark]) -> None:
         number = len(self.branches)
@@ -135,12 +151,12 @@ class _Tracer:
 
     def from_bifurcations(self, label: str, system: Map | Flow) -> None:
         own = [e for e in self.survey.events if (e.method, e.model) == (label, system.model)]
-        births = [e for e in own if e.type in ("hopf", "neimark-sacker")]
+        births = [e for e in own if e.type in _BIRTHS.values()]
         while births:
             event = births.pop(0)
             if born := event.criticality in ("supercritical", "subcritical") and self._born(label, system, event):
                 walk, end = self._walk(*born, births)
-                walk.fill(self.resolution)
+                self._finish(walk)
                 self._keep(born[0], walk.cycles, Landmark(event.type, event.value, point=event.point), end, walk.events)
             else:
                 why = "too close to a resonance" if event.lyapunov else event.criticality
@@ -157,27 +173,26 @@ class _Tracer:
         mode = np.abs(rates.eigenvalues - event.mode.eigenvalue).argmin(axis=1)
         slope = abs(np.diff(rates.growth[[0, 1], mode])[0] / np.diff([node.u[-1] for node in along.branch.nodes])[0])
         cubic = abs(event.lyapunov) * (event.mode.eigenvalue.imag if system.model == "ode" else 1)
-        width = float(np.ptp(self.survey.family.box, axis=0).max())
+        width = self.survey.family.width
         scale = float(np.clip(np.nan_to_num((2 * slope / cubic) ** 0.5), 1e-6 * width, width / 4))
-        loop = loop_for(label, system, self.span, local.state, scale)
+        loop = (PeriodicOrbit if event.type == "flip" else loop_for)(label, system, self.span, local.state, scale)
         for fraction in (0.02, 0.002, 0.1):
             guess = small_cycle(local, event.mode, fraction * scale)
-            u = loop.packed(guess.nodes(loop.first_count(guess.turn)), guess.turn, event.u[-1])
-            found = correct(loop, u, np.r_[u[:-2], 0, 0] / np.linalg.norm(u[:-2]))
-            accepted = found and loop.accept(found.u, found.tangent)
-            if accepted and 0 <= accepted[0][-1] <= 1 and abs(accepted[0][-1] - event.u[-1]) < 0.05:
-                return loop, Solution(*accepted)
+            nodes = guess.nodes(loop.counts(5)[0])
+            u, point = (loop.packed(z, guess.turn, event.u[-1]) for z in (nodes, 0 * nodes + local.state))
+            first = loop.settled(correct(loop, u, (u - point) / np.linalg.norm(u - point)))
+            if first and 0 <= first.u[-1] <= 1 and abs(first.u[-1] - event.u[-1]) < 0.05:
+                return loop, first._replace(coarse=None)
         return None
 
     def from_search(self, label: str, system: Map | Flow) -> None:
         for t in _SLICES if system.size > 1 or system.model == "map" else ():
             value = float(self.span.value(t))
-            search = Search(
+            search = CycleSearch(
                 label, system.changed(self.span.index(system), value), self.span, self.survey.family.box, None
             )
             for loop, solution in search:
-                # Refining a curve may move it along its branch.
-                cycle = loop.describe(solution.u, value=float(self.span.value(solution.u[-1])))
+                cycle = loop.describe(solution.u)
                 if cycle.attracting is not None and 0 < solution.u[-1] < 1 and not self._followed(cycle):
                     self._both_ways(loop, solution)
             self.cycles += [
@@ -188,15 +203,12 @@ class _Tracer:
             self.notes += search.notes
 
     def _both_ways(self, loop: Loop, start: Solution) -> None:
-        other = copy(loop)  # Each direction refines its own nodes.
         ahead, end = self._walk(loop, start, [])
         if end.type == "closed":
-            ahead.fill(self.resolution)
+            self._finish(ahead)
             return self._keep(loop, ahead.cycles, end, end, ahead.events)
-        behind, begin = self._walk(other, Solution(start.u, -start.tangent), [])
-        factor = (self.resolution + 1) / (len(ahead.cycles) + len(behind.cycles))  # They share their first cycle.
-        for walk in (ahead, behind):
-            walk.fill(int(np.ceil(factor * len(walk.cycles))))
+        behind, begin = self._walk(loop, Solution(start.u, -start.tangent), [])
+        self._finish(ahead, behind)
         return self._keep(loop, behind.cycles[:0:-1] + ahead.cycles, begin, end, behind.events[::-1] + ahead.events)
 
     def _followed(self, cycle: Cycle) -> bool:
@@ -207,6 +219,7 @@ class _Tracer:
             low, high = sorted((a.value or 0, b.value or 0))
             if (
                 a.branch == b.branch
+                and (cycle.model == "ode" or cycle.period == a.period)
                 and low <= (cycle.value or 0) <= high
                 and cycle.attracting in (a.attracting, b.attracting)
             ):

@@ -70,7 +70,7 @@ class Along:
     def _points(self, places: Floats) -> tuple[Floats, Floats, Floats]:
         """The points, their errors, and the parameter's values."""
         family = self.branch.family
-        u = np.array([self.branch.at(place).u for place in places])
+        u = np.array([solution.u for solution in self.branch.at_all(places.tolist())])
         z = family.point(u)
         return z, 64 * EPS * np.abs(z) * (z == u[:, :-1] * family.scale), family.span.value(u[:, -1])
 
@@ -88,7 +88,7 @@ class Along:
             gone = -1.0 if system.model == "map" else -np.abs(matrices).max(axis=(1, 2), keepdims=True) - 1e-300
             return np.where(held[:, None] | held[:, :, None], gone * np.eye(system.size), matrices)
 
-        return Spectrum.of(matrices(z), system.model == "map", lambda: matrices(z + error))
+        return Spectrum.of(matrices(z), system.model == "map", (lambda: matrices(z + error)) if error.any() else None)
 
     @cached_property
     def scan(self) -> Scan:

@@ -10,7 +10,7 @@ import numpy as np
 from ..dynamics.linear import field_jacobian, linearised
 from ..dynamics.systems import Flow, Map
 from ..engines.base import Floats
-from .branches import Branch
+from .chains import Chain, passes
 from .continuation import Curve, Solution, correct, follow
 from .crossings import bracket
 from .events import Bifurcation, Type
@@ -118,7 +118,8 @@ class Locus(Curve):
             jacobian = jacobian + np.outer(null, (ahead - behind) / (2 * _H) - null @ jacobian)
         return np.append(residual, tests[0]), np.vstack([jacobian, gradient])
 
-    def accept(self, u: Floats, tangent: Floats) -> tuple[Floats, Floats] | None:
+    def accept(self, found: Solution) -> Solution | None:
+        u = found.u
         residual, jacobian = self._stationarity(u)
         if (
             np.abs(residual).max() > 1e-7 * np.abs(jacobian).max() + 1e-12
@@ -126,7 +127,7 @@ class Locus(Curve):
         ):
             return None
         self.pair = self.critical_pair(u) if self.rotating else self.pair
-        return u, tangent
+        return found
 
     def _side(self, start: Solution) -> Iterator[tuple[Solution, Floats]]:
         """Each solution with its critical pair, to the edge of the plane or of the box, or until the pair is real."""
@@ -144,7 +145,7 @@ class Locus(Curve):
                         self.critical_pair(last.u),
                     )
                 return
-            closed = before is not start and Branch(self, [before, node]).holds(start.u)  # type: ignore[arg-type]
+            closed = before is not start and passes(self, before, node, start.u)
             yield start if closed else node, self.pair
             if (
                 closed
@@ -154,7 +155,7 @@ class Locus(Curve):
                 return
             before = node
 
-    def trace(self, seed: Floats) -> tuple[BifurcationCurve, list[SpecialPoint], Branch] | None:
+    def trace(self, seed: Floats) -> tuple[BifurcationCurve, list[SpecialPoint], "Chain[Locus]"] | None:
         with np.errstate(all="ignore"):
             jacobian = np.nan_to_num(self.evaluate(seed)[1])
             rows = np.abs(jacobian).max(axis=1, keepdims=True).clip(1e-300)
@@ -167,8 +168,7 @@ class Locus(Curve):
         nodes = [*((Solution(s.u, -s.tangent), p) for s, p in behind[::-1]), (start, pair), *ahead]
         if len(nodes) < 2:
             return None
-        branch = Branch(self, [node for node, _ in nodes])  # type: ignore[arg-type]
-        return *self._describe(nodes), branch
+        return *self._describe(nodes), Chain(self, [node for node, _ in nodes])
 
     def _measures(self, u: Floats) -> tuple[float, float, float]:
         """Positive while the pair rotates; its frequency; and its Lyapunov coefficient, 0 if within rounding of it."""

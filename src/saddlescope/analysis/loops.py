@@ -1,18 +1,19 @@
-"""What a flow's limit cycle and a map's invariant circle share: a closed curve, solved for by Newton's method.
+"""What limit cycles, invariant circles and periodic orbits share: a ring of nodes, solved for by Newton's method.
 
-The unknowns are the curve's nodes about a centre and in units of a scale, then the logarithm of the time that
-one turn takes, then the coordinate of the varied parameter. Rows of them are several curves at once.
+The unknowns begin with the nodes, about a centre and in units of a scale. They end with the logarithm of the time
+that one turn takes, and the coordinate of the varied parameter. Rows of them are several curves at once.
 """
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from ..dynamics.systems import System
 from ..engines.base import Floats
-from .continuation import Curve, Solution, correct
+from .continuation import Curve, Solution, correct, refined
 from .inputs import Range
 from .result import unlisted
 from .spectrum import Complexes
@@ -46,62 +47,42 @@ class Cycle:
     value: float | None = None
     branch: int | None = None
     shape: Floats = unlisted()
-    """Points along it, evenly spaced in time."""
+    """Points along it, in order."""
+    phases: Floats | None = unlisted()
+    """On a smooth curve, the fraction of a turn at each of those points. They crowd where a flow changes quickly."""
 
-    def within(self, limits: Floats, margin: float = -1e-9) -> bool:
-        """Whether every variable that moves stays inside its bounds, by a margin relative to the cycle's size."""
+    def room(self, limits: Floats) -> float:
+        """How far inside their bounds the variables that move stay, relative to the cycle's size."""
         room = np.minimum(self.low - limits[0], limits[1] - self.high)
-        return bool((room[self.high - self.low > 1e-9 * self.size] > margin * self.size).all())
+        return float(room[self.high - self.low > 1e-9 * self.size].min(initial=np.inf) / self.size)
 
-
-_QUARTIC = np.linalg.inv(np.vander(np.arange(-2.0, 3), increasing=True))
-
-
-def _peaks(rows: Floats) -> Floats:
-    """The greatest value of each smooth periodic row, by a quartic through five entries."""
-    near = rows[np.arange(len(rows)), (rows.argmax(axis=1) + np.arange(-2, 3)[:, None]) % rows.shape[1]]
-    c, t = _QUARTIC @ near, np.zeros(len(rows))
-    for _ in range(2):
-        slope, bend = c[1] + t * (2 * c[2] + t * (3 * c[3] + 4 * t * c[4])), 2 * c[2] + t * (6 * c[3] + 12 * t * c[4])
-        t = (t - slope / np.minimum(bend, -1e-300)).clip(-1, 1)
-    return np.maximum(near[2], c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * c[4]))))
-
-
-def geometries(shapes: Floats, smooth: bool = True) -> list[dict[str, object]]:
-    """For each shape, the fields of a Cycle that its points alone give."""
-    points = np.ascontiguousarray(shapes.swapaxes(1, 2))  # NumPy reduces fastest along the last axis.
-    table = np.concatenate([points, (points * points).sum(axis=1, keepdims=True)], axis=1)
-    both = np.concatenate([-table, table]).reshape(-1, table.shape[2])
-    lows, highs = (_peaks(both) if smooth else both.max(axis=1)).reshape(2, len(shapes), -1)
-    centres = points.mean(axis=2)
-    sizes = np.sqrt(((points - centres[..., None]) ** 2).sum(axis=(1, 2)) / shapes.shape[1])
-    centres[np.abs(centres) < 1e-9 * sizes[:, None]] = 0
-    radii = zip(np.sqrt(np.maximum(-lows[:, -1], 0)).tolist(), np.sqrt(highs[:, -1]).tolist(), strict=True)
-    columns = radii, centres, sizes.tolist(), -lows[:, :-1], highs[:, :-1], shapes
-    names = "radius", "centre", "size", "low", "high", "shape"
-    return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
-
-
-def geometry(shape: Floats, smooth: bool = True) -> dict[str, object]:
-    return geometries(shape[None], smooth)[0]
+    def within(self, limits: Floats) -> bool:
+        return self.room(limits) > -1e-9
 
 
 class Loop(Curve):
+    """It holds no discretisation of its own: each u says how many nodes it has."""
+
     tolerance, roams = 1e-10, False
-    count: int
-    """How many nodes it has at present."""
+    largest = 1 / 24
+    """The step along a branch that is short enough to follow it."""
+    extras = 0
+    """Further unknowns for each node."""
 
     def __init__(self, label: str, system: System, span: Range | None, centre: Floats, scale: float) -> None:
         self.label, self.system, self.span, self.centre, self.scale = label, system, span, centre, scale
         self.index = span.index(system) if span else None
 
-    @property
-    def unit(self) -> float:
+    def count(self, u: Floats) -> int:
+        return (u.shape[-1] - 2) // (self.system.size + self.extras)
+
+    def unit(self, count: int) -> float:
         """With this, the length of the nodes' part of u is the curve's root-mean-square radius over the scale."""
-        return self.scale * self.count**0.5
+        return self.scale * count**0.5
 
     def nodes(self, u: Floats) -> Floats:
-        return self.centre + self.unit * u[..., :-2].reshape(*u.shape[:-1], self.count, -1)
+        count = self.count(u)
+        return self.centre + self.unit(count) * u[..., : count * self.system.size].reshape(*u.shape[:-1], count, -1)
 
     def turns(self, u: Floats) -> Floats:
         return np.exp(u[..., -2] / TURN_WEIGHT)
@@ -110,41 +91,53 @@ class Loop(Curve):
         return float(self.turns(u))
 
     def parameters(self, u: Floats) -> Floats:
-        p = np.full((*u.shape[:-1], len(self.system.p)), self.system.p)
+        p = np.empty((*u.shape[:-1], len(self.system.p)))
+        p[...] = self.system.p
         if self.span:
             p[..., self.index] = self.span.value(u[..., -1])
         return p
 
     def packed(self, nodes: Floats, turn: float, t: float) -> Floats:
-        """Take these nodes as the present ones, and as the reference for the phase."""
-        self.count = len(nodes)
-        u = np.concatenate([(nodes - self.centre).ravel() / self.unit, [TURN_WEIGHT * np.log(turn), t]])
-        self.anchor(u)
-        return u
+        """From nodes that are evenly spaced in time."""
+        return np.concatenate([(nodes - self.centre).ravel() / self.unit(len(nodes)), [TURN_WEIGHT * np.log(turn), t]])
 
     def spread(self, u: Floats) -> Floats:
-        """The nodes about their own mean, as complex amplitudes of the first harmonic."""
-        nodes = u[:-2].reshape(self.count, -1)
-        return np.exp(-2j * np.pi * np.arange(self.count) / self.count) @ nodes / self.count**0.5
+        """The nodes about their own mean."""
+        nodes = self.nodes(u)
+        return nodes - nodes.sum(axis=0) / len(nodes)
 
-    def near(self, guesses: Floats, normals: Floats, like: Cycle) -> list[tuple[Solution, Cycle] | None]:
-        """The cycle in the plane through each close guess across its normal. They resemble `like`."""
+    def settled(self, found: Solution | None) -> Solution | None:
+        """What has just been found, in a discretisation that suits it."""
+        accepted = self.accept(found) if found else None
+        return refined(found, accepted) if found and accepted else None
 
-        def solved(guess: Floats, normal: Floats) -> tuple[Solution, Cycle] | None:
-            self.count = (len(guess) - 2) // self.system.size
-            self.anchor(guess)
-            found = correct(self, guess, normal)
-            accepted = self.accept(found.u, found.tangent) if found else None
-            return (Solution(*accepted), self.describe(accepted[0])) if accepted else None
+    def near(self, guesses: Floats, normals: Floats) -> list[Solution | None]:
+        """The cycle in the plane through each close guess across its normal."""
+        return [self.settled(correct(self, guess, normal)) for guess, normal in zip(guesses, normals, strict=True)]
 
-        return list(map(solved, guesses, normals))
+    def describe_all(self, solutions: Sequence[Solution]) -> list[Cycle]:
+        return [self.describe(solution.u) for solution in solutions]
+
+    def cycle(self, u: Floats, growth: float, error: float, **fields: Any) -> Cycle:
+        """`growth` is the logarithm of the factor by which a departure grows in one turn."""
+        attracting = bool(growth < 0) if abs(growth) > error else None
+        return Cycle(self.label, self.system.model, attracting, **fields, value=self.value(u))
+
+    def value(self, u: Floats) -> float | None:
+        """Of the varied parameter, exact at the ends of its range."""
+        if self.span is None:
+            return None
+        low, high, t = self.span.low, self.span.high, float(u[-1])
+        return low if t < 1e-12 else high if t > 1 - 1e-12 else min(max(float(self.span.value(t)), low), high)
 
     @abstractmethod
-    def anchor(self, u: Floats) -> None:
-        """Fix the phase of later solutions by this one."""
+    def counts(self, needed: int) -> Sequence[int]:
+        """The numbers of nodes to try for a curve that shows so many harmonics."""
+
+    def winds_once(self, u: Floats) -> bool:
+        """Whether it is not a shorter cycle gone round k times, which would have only every k-th harmonic."""
+        power = (np.abs(np.fft.rfft(self.spread(u), axis=0)) ** 2).sum(axis=1)
+        return all(power[1:].sum() - power[k::k].sum() > 1e-12 * power.sum() for k in (2, 3, 5, 7))
 
     @abstractmethod
-    def first_count(self, turn: float) -> int: ...
-
-    @abstractmethod
-    def describe(self, u: Floats, **known: object) -> Cycle: ...
+    def describe(self, u: Floats) -> Cycle: ...

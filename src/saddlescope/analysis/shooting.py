@@ -1,146 +1,181 @@
-"""A flow's limit cycle by multiple shooting. The integrator adapts its steps, and the pieces split as needed."""
+"""A flow's limit cycle by multiple shooting.
+
+Each node keeps to a plane across the flow, and each piece's share of the period is unknown, so nodes don't slide
+into a fast part of the cycle as it changes. With negative shares the cycle is run backwards.
+"""
+
+from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
 from ..dynamics.systems import Flow
 from ..dynamics.variational import Segments
 from ..engines.base import Floats
-from .continuation import Solution, correct, correct_together
+from .arcs import DEGREE, Arcs, cut, roughness
+from .continuation import Solution, correct, correct_all
+from .floquet import across, multipliers
 from .inputs import Range
-from .loops import TURN_WEIGHT, Cycle, Loop, geometries
-from .spectrum import Complexes
+from .loops import TURN_WEIGHT, Cycle, Loop
 
 _MAX_UNKNOWNS = 1200
-_STRETCH = 300  # A piece that magnifies errors more than this is halved.
-
-
-def _across(velocities: Floats, slopes: Floats) -> Floats:
-    """Each piece's derivative at right angles to the flow, in bases given by Householder reflections."""
-    n = velocities.shape[-1]
-    mirror = velocities / np.sqrt((velocities * velocities).sum(axis=-1, keepdims=True))
-    mirror[..., 0] += np.copysign(1, mirror[..., 0])
-    bases = np.eye(n, n - 1, -1) - mirror[..., None] * (mirror[..., 1:] / np.abs(mirror[..., :1]))[..., None, :]
-    return bases.swapaxes(-1, -2) @ slopes[..., :n] @ bases[..., np.arange(-1, bases.shape[-3] - 1), :, :]
+_STRETCH = 100  # A piece that magnifies errors more than this is halved.
+_SHARE_WEIGHT = 0.25
+_ARCS = 3  # into which a piece, or an arc that is too rough, is cut
 
 
 class Shooting(Loop):
     system: Flow
+    batched, extras, largest = True, 1, 1 / 8
 
     def __init__(self, label: str, system: Flow, span: Range | None, centre: Floats, scale: float) -> None:
         super().__init__(label, system, span, centre, scale)
         self._segments = Segments(system, self.index)
-        self._samples = 128
 
-    def first_count(self, turn: float) -> int:
-        return 5
+    def counts(self, needed: int) -> Sequence[int]:
+        return 4, 16, 64
+
+    def packed(self, nodes: Floats, turn: float, t: float) -> Floats:
+        """With a negative `turn`, the nodes go round against the flow."""
+        return self._packed(nodes, np.full(len(nodes), turn / len(nodes)), t)
+
+    def _packed(self, nodes: Floats, durations: Floats, t: float) -> Floats:
+        turn = abs(durations.sum())
+        return np.insert(super().packed(nodes, turn, t), nodes.size, _SHARE_WEIGHT / turn * durations)
 
     def _pieces(self, u: Floats) -> tuple[Floats, Floats, Floats]:
-        return self.nodes(u), self.parameters(u), self.turns(u) / self.count
+        """Their starts, parameters and durations."""
+        durations = u[..., -2 - self.count(u) : -2] * (self.turns(u)[..., None] / _SHARE_WEIGHT)
+        return self.nodes(u), self.parameters(u)[..., None, :], durations
 
     def anchor(self, u: Floats) -> None:
-        self._reference, self._turn = u[..., :-2], self.turns(u)
-        phase = self._segments.velocities(self.nodes(u), self.parameters(u)).reshape(self._reference.shape)
-        self._phase = phase / np.sqrt((phase * phase).sum(axis=-1, keepdims=True))
-        rows = np.arange(u.shape[-1] - 2).reshape(self.count, -1)
-        self._blocks, self._next = (..., rows[:, :, None], rows[:, None, :]), (rows.ravel() + self.system.n) % rows.size
-        self._frame = np.zeros((*u.shape[:-1], rows.size + 1, rows.size + 2))
-        self._frame[..., rows.ravel(), self._next], self._frame[..., -1, :-2] = -1, self._phase
+        """The planes pass through these nodes. They and the sum of the shares are the linear equations."""
+        nodes, p, durations = self._pieces(u)
+        (count, n), velocities = nodes.shape[-2:], self._segments.velocities(nodes, p)
+        rows, pieces = np.arange(count * n).reshape(count, n), count * n + np.arange(count)[:, None]
+        self._blocks, self._shares = (..., rows[:, :, None], rows[:, None, :]), (..., rows, pieces)
+        self._frame = frame = np.zeros((*u.shape[:-1], u.shape[-1] - 1, u.shape[-1]))
+        frame[..., rows, (rows + n) % rows.size], frame[..., -1, pieces] = -1, 1
+        frame[..., pieces, rows] = velocities / np.sqrt(np.vecdot(velocities, velocities))[..., None]
+        self._level = (frame @ u[..., None])[..., 0]
+        self._total = durations.sum(axis=-1, keepdims=True)
+        self._level[..., : rows.size], self._level[..., -1:] = 0, _SHARE_WEIGHT * np.sign(self._total)
 
     def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
-        (nodes, p, duration), n, flat = self._pieces(u), self.system.n, self._reference.shape
+        (nodes, p, durations), n, flat = self._pieces(u), self.system.n, (*u.shape[:-1], -1)
         # Where Newton's method has lost its way, the integration would be long.
-        duration = np.where(duration * self.count > 4 * self._turn, np.nan, duration)
-        ends, velocities, slopes = self._segments(nodes, p, duration)
-        jacobian, residual = self._frame.copy(), np.empty(self._frame.shape[:-1])
-        jacobian[self._blocks] = self._slopes = slopes[..., :n]
-        jacobian[..., :-1, -2] = velocities.reshape(flat) * (duration[..., None] / (TURN_WEIGHT * self.unit))
+        durations[~(np.abs(durations / self._total - 2) < 2)] = np.nan
+        ends = self._ends = self._segments(nodes, p, durations)
+        unit, size = self.unit(nodes.shape[-2]), nodes.shape[-2] * n
+        jacobian, residual = self._frame.copy(), (self._frame @ u[..., None])[..., 0] - self._level
+        residual[..., :size] += ((ends.points - self.centre) / unit).reshape(flat)
+        jacobian[self._blocks] = ends.slopes[..., :n]
+        jacobian[self._shares] = ends.velocities * (self.turns(u)[..., None, None] / (_SHARE_WEIGHT * unit))
+        jacobian[..., :size, -2] = (ends.velocities * (durations[..., None] / (TURN_WEIGHT * unit))).reshape(flat)
         if self.span:
-            jacobian[..., :-1, -1] = slopes[..., n].reshape(flat) * (self.span.slope(u[..., -1:]) / self.unit)
-        residual[..., :-1] = (ends.reshape(flat) - nodes.reshape(flat)[..., self._next]) / self.unit
-        residual[..., -1] = np.vecdot(self._phase, u[..., :-2] - self._reference)
+            jacobian[..., :size, -1] = ends.slopes[..., n].reshape(flat) * (self.span.slope(u[..., -1:]) / unit)
         return residual, jacobian
 
-    def accept(self, u: Floats, tangent: Floats) -> tuple[Floats, Floats] | None:
-        if np.abs(self._slopes).max() < _STRETCH or 2 * len(u) > _MAX_UNKNOWNS:
-            self.anchor(u)
-            return u, tangent
+    def accept(self, found: Solution, moves: bool = True) -> Solution | None:
+        """It comes with new pieces wherever the present ones make Newton's method fragile."""
+        u, ends = found.u, self._ends
+        if np.abs(ends.slopes[..., : self.system.n]).max() < 10:
+            return found
+        rows = np.array([u, u + 1e-7 * found.tangent])
+        pieces = self._better_pieces(*self._pieces(rows), moves)
+        if pieces is None:
+            return found
+        here, ahead = map(self._packed, *pieces, rows[:, -1])
+        normal = ahead - here
+        normal[-2 - self.count(here) : -2] = 0  # Shares change as new nodes slide along the cycle.
+        better = correct(self, here, normal / np.linalg.norm(normal))
+        return self.accept(better, moves=False) if better else found
 
-        def halved(u: Floats) -> Floats:
-            return np.roll(self._segments.path(*self._pieces(u), 2), 1, axis=0)
+    def _better_pieces(self, nodes: Floats, p: Floats, durations: Floats, moves: bool) -> tuple[Floats, Floats] | None:
+        """Nodes and durations for each row, as the first requires."""
+        ends, count = self._ends, nodes.shape[1]
+        if ends.swelling.sum() > 3:  # In the plane, a cycle that repels attracts in reversed time.
+            return np.roll(nodes[:, ::-1], 1, axis=1), -durations[:, ::-1]
+        stretch = np.abs(across(ends.velocities, ends.slopes)).max(axis=(1, 2))
+        wild = (stretch > _STRETCH) & (count * (self.system.n + 1) < _MAX_UNKNOWNS / 2)
+        # A long piece that ends in a fast part misses by far if it is slightly late.
+        speeds = np.linalg.norm(ends.velocities, axis=1)
+        hasty = moves & (speeds * np.abs(durations[0]) > 6 * np.ptp(nodes[0], axis=0).max())
+        hasty &= np.maximum(stretch, 1) * np.roll(stretch, -1) < _STRETCH / 3
+        if not (wild | hasty).any():
+            return None
+        middles = self._segments.path(nodes, p, durations / 2, 1)[0][:, :, 1]
+        hasty &= np.linalg.norm(self._segments.velocities(middles[0], p[0]), axis=1) < speeds / 3
+        if not (wild | hasty).any():
+            return None
+        kept = np.column_stack([~np.roll(hasty, 1), wild | hasty]).ravel()
+        times = np.cumsum(np.repeat(durations / 2, 2, axis=1), axis=1)
+        starts = (times - np.repeat(durations / 2, 2, axis=1))[:, kept]
+        points = np.stack([nodes, middles], axis=2).reshape(len(nodes), 2 * count, -1)
+        return points[:, kept], np.diff(starts, append=starts[:, :1] + times[:, -1:])
 
-        ahead, here, beyond = halved(u + 1e-7 * tangent), halved(u), u + 1e-7 * tangent
-        direction = self.packed(ahead, self.turn(beyond), beyond[-1])
-        finer = self.packed(here, self.turn(u), u[-1])
-        direction = (direction - finer) / np.linalg.norm(direction - finer)
-        found = correct(self, finer, direction if self.span else np.eye(len(finer))[-1])
-        return self.accept(found.u, found.tangent) if found else (finer, direction)
+    def near(self, guesses: Floats, normals: Floats) -> list[Solution | None]:
+        return correct_all(self, guesses, normals)
 
-    def near(self, guesses: Floats, normals: Floats, like: Cycle) -> list[tuple[Solution, Cycle] | None]:
-        self.count, self._samples = (guesses.shape[1] - 2) // self.system.n, len(like.shape)
-        self.anchor(guesses)
-        found = correct_together(self, guesses, normals)
-        cycles = iter(self._describe(np.array([s.u for s in found if s])) if any(found) else ())
-        return [(solution, next(cycles)) if solution else None for solution in found]
+    def winds_once(self, u: Floats) -> bool:
+        nodes, p, durations = self._pieces(u)
+        starts, times = np.cumsum(durations) - durations, durations.sum() / np.array([2, 3, 5, 7])
+        pieces = np.searchsorted(np.abs(starts), np.abs(times)) - 1
+        later = self._segments.path(nodes[pieces], p, times - starts[pieces], 1)[0][:, 1]
+        return bool(np.abs(later - nodes[0]).max(axis=1).min() > 1e-6 * np.ptp(nodes, axis=0).max())
 
-    def _multipliers(self, u: Floats, velocities: Floats, slopes: Floats) -> tuple[Complexes, Floats]:
-        """Across the flow, whose own direction is taken out piece by piece; and their scale as a logarithm."""
-        per_piece = 1
-        while True:
-            pieces = _across(velocities, slopes)
-            sizes = np.abs(pieces).max(axis=(2, 3))
-            # A piece that contracts strongly is known only to the integrator's absolute error, so it is cut up.
-            if sizes.min() > 0.03 or velocities[0].size > 8192:
+    def _arcs(self, paths: Floats, p: Floats, durations: Floats) -> Arcs:
+        """Those of the paths, by cycle and piece, cut up until each is a polynomial to eight digits."""
+        extents = np.ptp(np.ascontiguousarray(paths.reshape(len(paths), -1, self.system.n).swapaxes(1, 2)), axis=2)
+        allowed = 2e-8 * extents.max(axis=1) + 1e-13 * np.abs(paths[:, 0, 0]).max(axis=1)
+        points, durations = cut(paths), durations.repeat(_ARCS) / _ARCS
+        owners = np.arange(len(paths)).repeat(len(points) // len(paths))
+        fresh = np.arange(len(points))
+        for _ in range(14):
+            rough = fresh[roughness(points[fresh]) > allowed[owners[fresh]]]
+            if not rough.size or len(points) > 2**12 * len(paths):
                 break
-            per_piece *= 8
-            nodes, p, duration = self._pieces(u)
-            starts = self._segments.path(nodes, p, duration, per_piece)
-            _, velocities, slopes = self._segments(starts, p, duration / per_piece)
-        scale, pieces = np.log(sizes).sum(axis=1), pieces / sizes[..., None, None]
-        if self.system.n == 2:
-            return pieces.prod(axis=1)[:, 0].astype(complex), scale
-        product, *later = pieces.swapaxes(0, 1)
-        for piece in later:
-            product = piece @ product
-            size = np.abs(product).max(axis=(1, 2))
-            product, scale = product / size[:, None, None], scale + np.log(size)
-        values = np.linalg.eigvals(np.nan_to_num(product)).astype(complex)
-        return np.take_along_axis(values, np.argsort(-np.abs(values)), axis=1), scale
+            finer = self._segments.path(points[rough, :, 0], p[owners[rough], 0], durations[rough], _ARCS * DEGREE)[0]
+            parts = np.ones(len(points), int)
+            parts[rough] = _ARCS
+            points, durations, owners = (a.repeat(parts, axis=0) for a in (points, durations / parts, owners))
+            fresh = np.flatnonzero(parts.repeat(parts) > 1)
+            points[fresh] = cut(finer)
+        if durations[0] < 0:
+            order = np.lexsort((-np.arange(len(owners)), owners))
+            return Arcs(points[order, :, ::-1], -durations[order], owners)
+        return Arcs(points, durations, owners)
 
-    def _shapes(self, nodes: Floats, p: Floats, duration: Floats) -> Floats:
-        while True:
-            shapes = self._segments.path(nodes, p, duration, -(-self._samples // self.count))
-            # Fifth differences show how well five neighbouring points locate an extreme.
-            rows = np.ascontiguousarray(shapes.swapaxes(1, 2))
-            rough = np.abs(np.diff(rows, 5)).max(axis=(1, 2)) > 3e-5 * np.ptp(rows, axis=2).max(axis=1)
-            if self._samples >= 2**16 or not rough.any():
-                return np.ascontiguousarray(shapes)
-            self._samples *= 2
-
-    def _describe(self, u: Floats, **known: object) -> list[Cycle]:
-        (nodes, p, duration), periods = self._pieces(u), self.turns(u)
-        ends, velocities, slopes = self._segments(nodes, p, duration)
-        gaps = np.abs(ends - nodes[:, np.arange(1 - self.count, 1)]).max(axis=(1, 2))
-        residuals = gaps / (np.abs(velocities).max(axis=(1, 2)) * duration)
-        values, scale = self._multipliers(u, velocities, slopes)
+    def _describe(self, u: Floats) -> list[Cycle]:
+        (nodes, p, durations), periods = self._pieces(u), self.turns(u)
+        paths, swelling = self._segments.path(nodes, p, durations, _ARCS * DEGREE)
+        gaps = np.abs(paths[:, :, -1] - np.roll(nodes, -1, axis=1)).max(axis=(1, 2))
+        residuals = gaps / np.abs(self._segments.velocities(nodes, p) * durations[..., None]).max(axis=(1, 2))
+        if self.system.n == 2:  # Along the cycle nothing grows, so all of the change in area is across it.
+            values, scale = np.ones((len(u), 1), complex), swelling.sum(axis=1) * np.sign(durations[:, 0])
+        else:
+            values, scale = multipliers(self._segments, nodes, p, durations)
         growths = np.log(np.abs(values[:, 0]) + 1e-300) + scale
-        multipliers = values * np.exp(np.minimum(scale, 700))[:, None]
-        columns = np.array([periods, growths, residuals, p[:, self.system.step_index]]).T.tolist()
-
-        def fields(period: float, growth: float, residual: float, step: float) -> dict[str, object]:
-            return {
-                "attracting": growth < 0 if abs(growth) > 1e-8 else None,
-                "steps_per_turn": period / step if self.system.method.step else None,
-                "period": period,
-                "rate": growth / period,
-                "residual": residual,
-            }
-
+        values = values * np.exp(np.minimum(scale, 700))[:, None]
+        columns = np.array([periods, growths, residuals, p[:, 0, self.system.step_index]]).T.tolist()
+        stepped = self.system.method.step is not None
         return [
-            Cycle(self.label, "ode", multipliers=own, **measures | fields(*row) | known)  # type: ignore[arg-type]
-            for own, measures, row in zip(
-                multipliers, geometries(self._shapes(nodes, p, duration)), columns, strict=True
+            self.cycle(
+                row, growth, 1e-8, steps_per_turn=period / step if stepped else None, period=period,
+                rate=growth / period, multipliers=own, residual=residual, **measures,
             )
-        ]
+            for row, own, measures, (period, growth, residual, step) in zip(
+                u, values, self._arcs(paths, p, durations).geometries(), columns, strict=True
+            )
+        ]  # fmt: skip
 
-    def describe(self, u: Floats, **known: object) -> Cycle:
-        return self._describe(u[None], **known)[0]
+    def describe_all(self, solutions: Sequence[Solution]) -> list[Cycle]:
+        cycles = []
+        for (size, _), alike in groupby((s.u for s in solutions), lambda u: (len(u), u[-3] > 0)):
+            rows = np.array(list(alike))
+            for part in np.array_split(rows, min(len(rows), 1 + len(rows) * size * self.system.n // 2**15)):
+                cycles += self._describe(part)
+        return cycles
+
+    def describe(self, u: Floats) -> Cycle:
+        return self._describe(u[None])[0]

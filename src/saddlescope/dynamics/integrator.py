@@ -34,12 +34,14 @@ def integrate(
     tolerance: float = 1e-10,
     settle: Callable[[Array], Array] = lambda z: z,
     measured: int | None = None,
+    excess: Callable[[Array, Array], Array] = lambda z, error: 0.0,
 ) -> tuple[Array, Array]:
     """z after `duration`, and the clock: the next substep, and how many substeps are still allowed.
 
     The error is measured on the first `measured` entries against the distance moved, so that it doesn't depend
-    on where the origin is; `floor` is the absolute error that rounding excuses. Integration stops early, with
-    no allowance left, on leaving the domain (z is then NaN) or the range of double precision.
+    on where the origin is; `floor` is the absolute error that rounding excuses. `excess` is the error of the other
+    entries over what is allowed them. Integration stops early, with no allowance left, on leaving the domain
+    (z is then NaN) or the range of double precision.
     """
     n, where = z.shape[0], engine.where
 
@@ -53,7 +55,7 @@ def integrate(
         # A step through a bound is cut short there; its error is of second order in the overshoot.
         ratio = (size(error) + 1e-2 * size(settle(z + move) - (z + move))) / (
             tolerance * size(move) + 4e-16 * size(z) + floor[0]
-        )
+        ) + excess(z, error)
         good = where(allowed > 0, ratio <= 1, False)
         # The error per unit of distance goes as h⁶; square roots give nearly that power at less cost.
         factor = where(ratio < 1e5, 0.9 / (((ratio + 1e-5) ** 0.5) ** 0.5) ** 0.5, 0.2)

@@ -50,7 +50,7 @@ def draw_amplitudes(axes: Axes, result: Cycles, variable: int, colour: dict[tupl
         own = [c for c in result.cycles if c.branch == branch.branch]
         rows = [(c.value, c.low[variable], c.high[variable], bool(c.attracting)) for c in own]
         for mark, end in ((branch.start, 0), (branch.end, len(rows) + 1)):
-            if mark.type in ("hopf", "neimark-sacker") and mark.point is not None:
+            if mark.type in ("hopf", "neimark-sacker", "flip") and mark.point is not None:
                 rows.insert(
                     end, (mark.value, mark.point[variable], mark.point[variable], rows[min(end, len(rows) - 1)][3])
                 )

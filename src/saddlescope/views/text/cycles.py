@@ -31,7 +31,7 @@ def headline(result: Cycles) -> Iterator[str]:
         shown = [f"{STABILITY[c.attracting]} ({extent(c)})" for c in own[:4]] + ["more below"] * (len(own) > 4)
         yield f"{who(*key)} has {count(len(own), 'cycle')}: {listed(shown)}."
     if result.vary and any(c.branch is None for c in result.cycles):
-        yield "Periodic orbits and cycles with corners are not followed; they are listed only where a run met them."
+        yield "Cycles with corners, and periodic orbits not born at a point, are listed only where a run met them."
     for branch in result.branches:
         assert result.vary is not None
         name = result.vary.name

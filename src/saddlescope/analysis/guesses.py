@@ -1,0 +1,83 @@
+"""From a rough closed curve to the cycle near it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..dynamics.systems import Flow, Map
+from ..engines.base import Floats
+from .circles import Circle
+from .continuation import Solution, correct
+from .inputs import Range
+from .local import Local
+from .loops import Loop
+from .normal_form import Mode
+from .recurrence import principal_plane
+from .shooting import Shooting
+
+
+@dataclass(frozen=True)
+class Guess:
+    """States at angles round a curve, and the time of one turn (in steps for a map; negative against a flow)."""
+
+    angles: Floats
+    states: Floats
+    turn: float
+
+    def nodes(self, count: int) -> Floats:
+        even = 2 * np.pi * np.arange(count) / count
+        return np.transpose([np.interp(even, self.angles, column, period=2 * np.pi) for column in self.states.T])
+
+    @classmethod
+    def from_path(cls, states: Floats, tick: float, n: int, turn: float | None = None) -> "Guess | None":
+        """From consecutive states that go round a few times. `tick` is negative if they were run backwards."""
+        if turn is None:
+            plane = principal_plane(states[:, :n]) if len(states) > 8 and np.abs(states).max() < 1e50 else None
+            if plane is None:
+                return None
+            angles = np.unwrap(np.angle((states[:, :n] - states[:, :n].mean(axis=0)) @ plane))
+            wound = np.maximum.accumulate((angles - angles[0]) * np.sign(angles[-1] - angles[0]))
+            turns = int(wound[-1] / (2 * np.pi))
+            if turns < 1:
+                return None
+            turn = tick * float(np.interp(2 * np.pi * turns, wound, np.arange(len(wound)))) / turns
+        return cls(2 * np.pi * tick / turn * np.arange(len(states), dtype=float), states, turn)
+
+
+def small_cycle(local: Local, mode: Mode, amplitude: float) -> Guess:
+    """The ellipse of a rotating mode."""
+    angles, q = np.linspace(0, 2 * np.pi, 2040, endpoint=False), np.zeros(local.system.size, complex)
+    q[local.free] = mode.q
+    frequency = abs(np.angle(1 + mode.eigenvalue)) if local.system.model == "map" else mode.eigenvalue.imag
+    return Guess(angles, local.state + 2 * amplitude * np.outer(np.exp(1j * angles), q).real, 2 * np.pi / frequency)
+
+
+def loop_for(label: str, system: Map | Flow, span: Range | None, centre: Floats, scale: float) -> Loop:
+    return (
+        Shooting(label, system, span, centre, scale)
+        if isinstance(system, Flow)
+        else Circle(label, system, span, centre, scale)
+    )
+
+
+def solved(label: str, system: Map | Flow, span: Range | None, guess: Guess) -> tuple[Loop, Solution] | None:
+    """The cycle that Newton's method reaches from a guess, at the system's own parameter value."""
+    fine = guess.nodes(2048)
+    centre, scale = fine.mean(axis=0), float(np.linalg.norm(fine.std(axis=0)))
+    loop = loop_for(label, system, span, centre, scale)
+    t = float(span.place(system.p[loop.index])) if span else 0.0
+    harmonics = np.abs(np.fft.rfft(fine - centre, axis=0)).max(axis=1)
+    needed = int(np.flatnonzero(harmonics[:400] > 2e-4 * harmonics.max()).max(initial=1))
+    for count in loop.counts(needed) if scale > 0 else ():
+        u = loop.packed(guess.nodes(count), guess.turn, t)
+        found = correct(loop, u, np.eye(len(u))[-1], iterations=14)
+        # Newton's method also likes the stationary point, which is a closed curve of sorts.
+        if (
+            found
+            and 1e-4 < np.linalg.norm(loop.nodes(found.u).std(axis=0)) / scale < 1e3
+            and loop.turn(found.u) > 2 * (system.model == "map")
+        ):
+            accepted = loop.accept(found)
+            if accepted and loop.winds_once(accepted.u) and loop.describe(accepted.u).within(system.game.limits):
+                return loop, accepted
+    return None
