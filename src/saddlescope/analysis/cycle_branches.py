@@ -133,8 +133,9 @@ class Walk:
             return Landmark("closed", value, "the branch is a closed loop")
         return Landmark("unresolved", value, "the branch is too long") if len(stops) > _MAX_CYCLES else None
 
-    def finish(self, count: int) -> None:
-        """Add cycles up to `count`, which costs far less than shorter steps, and those at which something happens."""
+    def finish(self, count: int, spacing: float) -> None:
+        """Fill in cycles, to this count and about this spacing, and add those at which something happens."""
+        count = max(count, 1 + int(np.ceil(np.minimum(self._gaps()[1], self.largest) / spacing - 1e-9).sum()))
         for _ in range(3):  # A guess that fails is made up for elsewhere.
             if 1 < len(self._stops) < count:
                 self._fill(count - len(self._stops))
@@ -147,9 +148,12 @@ class Walk:
             stops.append(b)
         self._stops = stops
 
-    def _fill(self, missing: int) -> None:
+    def _gaps(self) -> tuple[list[tuple[Solution, Solution] | None], Floats]:
         pairs = [_joined(a.solution, b.solution) for a, b in pairwise(self._stops)]
-        lengths = np.array([length(pair[1].u - pair[0].u) if pair else 0 for pair in pairs])
+        return pairs, np.array([length(pair[1].u - pair[0].u) if pair else 0 for pair in pairs])
+
+    def _fill(self, missing: int) -> None:
+        pairs, lengths = self._gaps()
         if not lengths.any():
             return
         shares = np.diff(np.round(missing * np.cumsum(lengths) / lengths.sum()), prepend=0).astype(int).tolist()

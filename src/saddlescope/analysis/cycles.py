@@ -142,7 +142,7 @@ class _Tracer:
         """The directions of one branch, which share their first cycle."""
         wanted = (self.resolution + len(walks) - 1) / sum(len(walk.cycles) for walk in walks)
         for walk in walks:
-            walk.finish(ceil(len(walk.cycles) * max(wanted, walk.largest * min(self.resolution, _FINEST)) - 1e-9))
+            walk.finish(ceil(len(walk.cycles) * wanted - 1e-9), 1 / min(self.resolution, _FINEST))
 
     def _keep(self, loop: Loop, found: list[Cycle], start: Landmark, end: Landmark, events: list[Landmark]) -> None:
         number = len(self.branches)

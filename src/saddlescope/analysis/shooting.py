@@ -151,12 +151,15 @@ class Shooting(Loop):
         paths, swelling = self._segments.path(nodes, p, durations, _ARCS * DEGREE)
         gaps = np.abs(paths[:, :, -1] - np.roll(nodes, -1, axis=1)).max(axis=(1, 2))
         residuals = gaps / np.abs(self._segments.velocities(nodes, p) * durations[..., None]).max(axis=(1, 2))
-        if self.system.n == 2:  # Along the cycle nothing grows, so all of the change in area is across it.
-            values, scale = np.ones((len(u), 1), complex), swelling.sum(axis=1) * np.sign(durations[:, 0])
-        else:
+        if self.system.n == 2 and self._segments.jumps:
+            swelling = self._segments(nodes, p, durations).swelling
+        # In the plane nothing grows along the cycle, so all of the change in area is across it.
+        values, scale = np.ones((len(u), 1), complex), swelling.sum(axis=1)
+        if self.system.n > 2 or np.isnan(scale).any():
             values, scale = multipliers(self._segments, nodes, p, durations)
-        growths = np.log(np.abs(values[:, 0]) + 1e-300) + scale
-        values = values * np.exp(np.minimum(scale, 700))[:, None]
+        sizes = np.abs(values[:, :1]) + 1e-300
+        growths = (np.log(sizes[:, 0]) + scale) * np.sign(durations[:, 0])
+        values = values / sizes * np.exp(np.minimum(growths, 700))[:, None]
         columns = np.array([periods, growths, residuals, p[:, 0, self.system.step_index]]).T.tolist()
         stepped = self.system.method.step is not None
         return [

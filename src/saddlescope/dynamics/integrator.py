@@ -10,7 +10,7 @@ ESCAPE = 1e100
 _SUBSTEPS = (2, 4, 6, 8)
 
 
-def _extrapolate(velocity: Function, z: Array, h: Array) -> tuple[Array, Array]:
+def _extrapolate(velocity: Function, z: Array, h: Array, jumps: bool) -> tuple[Array, Array]:
     """The increment over time h to order 8, and its error at order 6 (Gragg, Bulirsch and Stoer)."""
     first = velocity(z)
     row: list[Array] = []
@@ -18,6 +18,8 @@ def _extrapolate(velocity: Function, z: Array, h: Array) -> tuple[Array, Array]:
         before, now = 0 * z, h / n * first
         for _ in range(n - 1):
             before, now = now, before + 2 * h / n * velocity(z + now)
+        if jumps:  # Gragg's smoothing looks at both ends of the step, where a jump would otherwise go unseen.
+            now = (before + now + h / n * velocity(z + now)) / 2
         previous, row = row, [now]
         for k in range(i):
             row.append(row[k] + (row[k] - previous[k]) / ((n / _SUBSTEPS[i - k - 1]) ** 2 - 1))
@@ -35,13 +37,14 @@ def integrate(
     settle: Callable[[Array], Array] = lambda z: z,
     measured: int | None = None,
     excess: Callable[[Array, Array], Array] = lambda z, error: 0.0,
+    jumps: bool = False,
 ) -> tuple[Array, Array]:
     """z after `duration`, and the clock: the next substep, and how many substeps are still allowed.
 
     The error is measured on the first `measured` entries against the distance moved, so that it doesn't depend
     on where the origin is; `floor` is the absolute error that rounding excuses. `excess` is the error of the other
     entries over what is allowed them. Integration stops early, with no allowance left, on leaving the domain
-    (z is then NaN) or the range of double precision.
+    (z is then NaN) or the range of double precision. With `jumps`, the velocity may be discontinuous.
     """
     n, where = z.shape[0], engine.where
 
@@ -51,7 +54,7 @@ def integrate(
     def body(state: Array, floor: Array) -> tuple[Array, Array]:
         z, left, wish, allowed = state[:n], state[n], state[n + 1], state[n + 2]
         h = where(wish < left, wish, left)
-        move, error = _extrapolate(velocity, z, h)
+        move, error = _extrapolate(velocity, z, h, jumps)
         # A step through a bound is cut short there; its error is of second order in the overshoot.
         ratio = (size(error) + 1e-2 * size(settle(z + move) - (z + move))) / (
             tolerance * size(move) + 4e-16 * size(z) + floor[0]

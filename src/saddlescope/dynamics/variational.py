@@ -10,7 +10,7 @@ from .systems import Flow
 
 TOLERANCE = 1e-9  # of the sixth-order estimate; the eighth-order result is some hundred times better
 _TANGENT_TOLERANCE = 1e-7
-_ALLOWANCE = 20_000.0
+_ALLOWANCE = 50_000.0
 
 
 class Ends(NamedTuple):
@@ -21,18 +21,19 @@ class Ends(NamedTuple):
     slopes: Floats
     """Derivatives by the start, then by the parameter."""
     swelling: Floats
-    """In the plane, the logarithm of the factor by which each piece multiplies areas."""
+    """In the plane, the logarithm of the factor by which each piece multiplies areas; NaN across a jump."""
 
 
 class Segments:
     """Each orbit carries one tangent vector, so the code is no larger than one Jacobian product.
 
-    Starts may have any leading axes, against which p and the durations broadcast. A negative duration runs backwards.
+    Starts are rows, with any leading axes, against which p and the durations broadcast. A negative duration runs backwards.
     """
 
     def __init__(self, system: Flow, index: int | None) -> None:
         """`index` is the place in p of a parameter to differentiate by."""
         self.system, n, count = system, system.n, system.p.shape[-1]
+        self._index, self.jumps = index, not system.game.smooth
         engine, along = system.engine, np.eye(count)[index or 0] * (index is not None)
 
         def velocity(w: Array, p: Array) -> Array:
@@ -59,7 +60,7 @@ class Segments:
                 return outlined(w, p[: count + 2])
 
             timed = state, p[count + 2], clock, floor, TOLERANCE
-            return engine.concat(integrate(engine, moving, *timed, measured=n, excess=excess))
+            return engine.concat(integrate(engine, moving, *timed, measured=n, excess=excess, jumps=self.jumps))
 
         self._iterator = system.cached(f"segments {index}", lambda: engine.iterator(step, 2 * n + 3, count + 3, True))
         self._columns = np.eye(n + (index is not None), n + 1)
@@ -80,7 +81,27 @@ class Segments:
     def __call__(self, starts: Floats, p: Floats, durations: Floats) -> Ends:
         n, ends = self.system.n, self._run(starts, self._columns, p, durations, 1)[..., 0, :]
         points = ends[..., 0, :n]
-        return Ends(points, self.velocities(points, p), ends[..., n:-1].swapaxes(-1, -2), ends[..., 0, -1])
+        found = Ends(points, self.velocities(points, p), ends[..., n:-1].swapaxes(-1, -2), ends[..., 0, -1])
+        if self.jumps:
+            # Tangents miss what a jump of the velocity does, and then fail to carry the velocity itself along.
+            first = self.velocities(starts, p)
+            error = np.abs((found.slopes[..., :n] @ first[..., None])[..., 0] - found.velocities).max(axis=-1)
+            jumped = error > 1e-6 * np.abs(first).max(axis=-1) * (1 + np.abs(found.slopes[..., :n]).max(axis=(-1, -2)))
+            if jumped.any():
+                own = np.broadcast_to(p, (*jumped.shape, p.shape[-1]))[jumped]
+                reach = 1e-5 * np.ptp(starts, axis=-2, keepdims=True).max(axis=-1) * np.ones(jumped.shape)
+                found.slopes[jumped] = self._differences(starts[jumped], own, durations[jumped], reach[jumped])
+                found.swelling[jumped] = np.nan
+        return found
+
+    def _differences(self, starts: Floats, p: Floats, durations: Floats, reach: Floats) -> Floats:
+        """The slopes of rows of pieces, by central differences."""
+        n, along = self.system.n, np.eye(p.shape[-1])[self._index or 0]
+        sizes = np.column_stack([*[reach] * n, 1e-6 * np.abs(p @ along) + 1e-8])[:, : len(self._columns), None]
+        moves = np.array([sizes * self._columns, -sizes * self._columns])
+        moved = starts[:, None] + moves[..., :n], p[:, None] + moves[..., n:] * along
+        ahead, behind = self.path(*moved, durations[:, None], 1)[0][..., 1, :]
+        return ((ahead - behind) / (2 * sizes)).swapaxes(1, 2)
 
     def velocities(self, points: Floats, p: Floats) -> Floats:
         own = np.empty((*points.shape[:-1], p.shape[-1]))
