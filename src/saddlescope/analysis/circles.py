@@ -1,14 +1,20 @@
 """A map's invariant circle: a Fourier series K with g(K(θ)) = K(θ + ρ), which gains harmonics as it needs them."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..engines.base import Floats
 from .arcs import DEGREE, Arcs
 from .continuation import Solution, correct
 from .loops import TURN_WEIGHT, Cycle, Loop
 from .rules import weights
+
+if TYPE_CHECKING:
+    from .refinement import Refiner
 
 RESIDUAL = 1e-9
 """The aim; where the largest system allowed can't reach it, up to LOOSEST is accepted."""
@@ -52,13 +58,14 @@ class Circle(Loop):
 
     def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
         count, size, angle = self.count(u), self.system.size, 2 * np.pi / self.turn(u)
-        nodes, system, places = self.nodes(u), self.system.at(self.parameters(u)), np.arange(count)
+        nodes, system = self.nodes(u), self.system.at(self.parameters(u))
         offsets = u[:-2].reshape(count, size)
         moved, slopes = _moved(offsets, angle, count), system.jacobian(nodes)
         jacobian = np.zeros((len(u) - 1, len(u)))
-        circulant = _moved(np.eye(count, 1), angle, count)[places[:, None] - places, 0]
+        column = _moved(np.eye(count, 1), angle, count)[:, 0]
+        circulant = sliding_window_view(-np.r_[column[1:], column], count)[:, ::-1]
         for k in range(size):
-            jacobian[k:-1:size, k:-2:size] = -circulant
+            jacobian[k:-1:size, k:-2:size] = circulant
         rows = np.arange(count * size).reshape(count, size)
         jacobian[rows[:, :, None], rows[:, None, :]] += slopes
         jacobian[:-1, -2] = _derivative(offsets + moved).ravel() * (angle / TURN_WEIGHT)
@@ -69,6 +76,16 @@ class Circle(Loop):
         jacobian[-1, :-2] = self._phase
         residual = (system.motion(nodes) / self.unit(count) - moved).ravel()
         return np.append(residual, self._phase @ (u[:-2] - self._reference)), jacobian
+
+    @cached_property
+    def _refiner(self) -> "Refiner":
+        from .refinement import Refiner  # SciPy is slow to import, and most circles don't need it.
+
+        return Refiner()
+
+    def solve(self, jacobian: Floats, border: Floats, right: Floats) -> Floats:
+        quick = self._refiner(jacobian, border, right) if len(border) > 800 else None
+        return super().solve(jacobian, border, right) if quick is None else quick
 
     def residual(self, u: Floats) -> float:
         """Between the nodes too, where the equations were not imposed."""

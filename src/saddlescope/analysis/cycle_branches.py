@@ -182,14 +182,14 @@ class Walk:
         """The cycle between two neighbours at which `test` changes sign."""
         if not (pair := _joined(a, b)):
             return None
-        found: dict[float, Solution | None] = {0.0: pair[0], 1.0: pair[1]}
+        found: dict[float, Solution | None] = {}
 
         def value(t: float) -> float:
             solution = found[t] = correct(self.loop, interpolated(*pair, np.array([t]))[0], pair[1].u - pair[0].u)
             result = test(solution) if solution else 0.0
             return 0.0 if abs(result) < 1e-10 else result
 
-        here, there = map(test, pair)
+        here, there = value(0.0), value(1.0)  # Solved again, since a tangent lags one iteration behind its point.
         zero = found[bracket(value, 0.0, 1.0, here, there)[0]] if here * there < 0 else None
         return Stop(zero, self.loop.describe(zero.u)) if zero and 0 <= zero.u[-1] <= 1 else None
 

@@ -128,7 +128,7 @@ class CycleSearch:
         stepper = Stepper(system, w, operations=1e9)
         for stride in (1, 8, 64, 512, 4096):
             path = stepper(w, 4096, stride)[1024:]
-            if len(path) < 3072 or not np.isfinite(path[-1]).all() or not _width(path[2048:]) > 1e-9 * _width(path):
+            if len(path) < 3072 or not np.isfinite(path[-1]).all() or self._at_rest(path):
                 break
             w, rough = path[-1], Guess.from_path(path, sense * stride * stepper.tick, system.n)
             guess = rough or guess
@@ -139,6 +139,10 @@ class CycleSearch:
                 turn = stepper(w, 8192, period / 8192 / stepper.tick)
                 return Guess.from_path(turn, sense * period / 8192, system.n, sense * period)
         return guess
+
+    def _at_rest(self, path: Floats) -> bool:
+        """Whether only rounding moves its second half."""
+        return not _width(path[len(path) // 2 :]) > 1e-9 * _width(path) + 1e-12 * _width(self.box)
 
     def _edges(self) -> Iterator[Guess]:
         """An orbit between two basins shadows whatever parts them, and that may be a repelling cycle."""
@@ -173,7 +177,7 @@ class CycleSearch:
                 np.abs(paths[0] - paths[1])[:, :n].max(axis=1)
                 < 3e-3 * np.ptp(paths[0, : length // 8, :n], axis=0).max().clip(max=np.abs(self.box).max())
             )
-            if apart.any() or _width(paths[0, length // 2 :]) <= 1e-9 * _width(paths[0]):
+            if apart.any() or self._at_rest(paths[0]):
                 break
         together = int(apart.argmax()) if apart.any() else paths.shape[1]
         for begin in (together // 2, together // 8):

@@ -68,6 +68,7 @@ def solved(label: str, system: Map | Flow, span: Range | None, guess: Guess) -> 
     t = float(span.place(system.p[loop.index])) if span else 0.0
     harmonics = np.abs(np.fft.rfft(fine - centre, axis=0)).max(axis=1)
     needed = int(np.flatnonzero(harmonics[:400] > 2e-4 * harmonics.max()).max(initial=1))
+    needed = min(needed, len(guess.states) // 4)  # Higher harmonics would be those of the interpolation.
     for count in loop.counts(needed) if scale > 0 else ():
         u = loop.packed(guess.nodes(count), guess.turn, t)
         found = correct(loop, u, np.eye(len(u))[-1], iterations=14)
@@ -80,4 +81,6 @@ def solved(label: str, system: Map | Flow, span: Range | None, guess: Guess) -> 
             accepted = loop.accept(found)
             if accepted and loop.winds_once(accepted.u) and loop.describe(accepted.u).within(system.game.limits):
                 return loop, accepted
+            if loop.exhausted:
+                break
     return None
