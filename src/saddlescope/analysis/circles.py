@@ -87,7 +87,7 @@ class Circle(Loop):
         quick = self._refiner(jacobian, border, right) if len(border) > 800 else None
         return super().solve(jacobian, border, right) if quick is None else quick
 
-    def residual(self, u: Floats) -> float:
+    def misfit(self, u: Floats) -> float:
         """Between the nodes too, where the equations were not imposed."""
         nodes, count = self.nodes(u), 2 * self.count(u) + 1
         motion = self.system.compiled(self.centre + resampled(nodes - self.centre, count), self.parameters(u))
@@ -96,14 +96,14 @@ class Circle(Loop):
         return float((error / (sizes + 1e-12 * sizes.max())).max())
 
     def accept(self, found: Solution) -> Solution | None:
-        best = self.residual(found.u)
+        best = self.misfit(found.u)
         while best > RESIDUAL and (count := self.count(found.u)) < self.most:
             u, tangent, finer = found.u, found.tangent, min(self.most, int(count * (1.4 if best < 1e-6 else 2)) | 1)
             slope = resampled(tangent[:-2].reshape(count, -1), finer).ravel() * (count / finer) ** 0.5
             guess = self.packed(self.centre + resampled(self.nodes(u) - self.centre, finer), self.turn(u), u[-1])
             better = correct(self, guess, np.r_[slope, tangent[-2:]])
             # Near a resonance, more harmonics can do harm.
-            if better is None or not (residual := self.residual(better.u)) < 0.7 * best:
+            if better is None or not (residual := self.misfit(better.u)) < 0.7 * best:
                 break
             found, best = better, residual
         self.exhausted = not best <= LOOSEST and self.count(found.u) == self.most
@@ -146,5 +146,5 @@ class Circle(Loop):
         (measures,) = Arcs.of(self.centre[:n] + resampled((self.nodes(u) - self.centre)[:, :n], points)).geometries()
         return self.cycle(
             u, rate * turn, 1e-8 if self.system.size == 2 else 2e-5, steps_per_turn=turn, period=None, rate=rate,
-            multipliers=None, residual=self.residual(u), **measures,
+            multipliers=None, residual=self.misfit(u), **measures,
         )  # fmt: skip

@@ -39,6 +39,10 @@ class Curve:
         """The residual and its Jacobian."""
         raise NotImplementedError
 
+    def residual(self, u: Floats) -> Floats | None:
+        """The residual alone, if it costs so much less that an old Jacobian is worth keeping."""
+        return None
+
     def accept(self, found: Solution) -> Solution | None:
         """Called straight after a solution is found. It may change the discretisation, or refuse the solution."""
         return found
@@ -53,9 +57,9 @@ def length(v: Floats) -> Any:
     return np.sqrt(np.vecdot(v, v))
 
 
-def _converged(curve: Curve, size: Any, previous: Any) -> Any:
-    """Convergence is quadratic, so the next step can be predicted; or else rounding has been reached."""
-    predicted = (size**3 <= curve.tolerance * previous**2) & (previous < np.inf)
+def _converged(curve: Curve, size: Any, previous: Any, order: int = 2) -> Any:
+    """The order of convergence predicts the next step; or else rounding has been reached."""
+    predicted = (size * (size / previous) ** order <= curve.tolerance) & (previous < np.inf)
     return (size <= curve.tolerance) | predicted | ((previous <= size) & (size < 1e-7))
 
 
@@ -92,21 +96,23 @@ def correct_all(curve: Curve, guesses: Floats, normals: Floats) -> list[Solution
     right = np.zeros((*u.shape, 2))
     right[:, -1, 1] = 1
     curve.anchor(guesses)
+    (residuals, jacobians), order = curve.evaluate(u), 2
     for iteration in range(1, 9):
-        residuals, jacobians = curve.evaluate(u)
         right[:, :-1, 0] = -residuals
         try:
             steps, tangents = curve.solve(jacobians, normals, right).transpose(2, 0, 1)
         except np.linalg.LinAlgError:  # One singular matrix stops them all.
             return [correct(curve, guess, normal) for guess, normal in zip(guesses, normals, strict=True)]
         u, sizes, tangents = u + steps, np.abs(steps).max(axis=1), tangents / length(tangents)[:, None]
-        done = live & _converged(curve, sizes, previous)
+        done = live & _converged(curve, sizes, previous, order)
         for i in np.flatnonzero(done).tolist():
             found[i] = Solution(u[i], tangents[i], iteration)
         live &= ~done & (sizes < np.minimum(2 * previous, 1))
         if not live.any():
             break
         u, previous = np.where(live[:, None], u, np.nan), sizes
+        cheap = curve.residual(u) if sizes[live].max() < 3e-3 and iteration < 5 else None
+        (residuals, jacobians), order = (curve.evaluate(u), 2) if cheap is None else ((cheap, jacobians), 1)
     return found
 
 

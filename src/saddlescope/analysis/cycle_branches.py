@@ -141,10 +141,10 @@ class Walk:
                 self._fill(count - len(self._stops))
         stops, rising = self._stops[:1], bool(self._first.tangent[-1] > 0)
         for a, b in pairwise(self._stops):
-            folds, sides = _reverses(b.solution, rising), {a.cycle.attracting, b.cycle.attracting}
-            rising ^= folds
-            if folds or sides == {True, False}:
-                stops += self._event(a.solution, b.solution, folds)
+            turns, changes = _reverses(b.solution, rising), {a.cycle.attracting, b.cycle.attracting} == {True, False}
+            rising ^= turns
+            if turns or changes:
+                stops += self._event(a.solution, b.solution, changes)
             stops.append(b)
         self._stops = stops
 
@@ -193,12 +193,15 @@ class Walk:
         zero = found[bracket(value, 0.0, 1.0, here, there)[0]] if here * there < 0 else None
         return Stop(zero, self.loop.describe(zero.u)) if zero and 0 <= zero.u[-1] <= 1 else None
 
-    def _event(self, a: Solution, b: Solution, folds: bool) -> Iterator[Stop]:
+    def _event(self, a: Solution, b: Solution, changes: bool) -> Iterator[Stop]:
+        """A fold, or failing that what else `changes` the stability."""
+
         def growth(solution: Solution) -> float:
             return (self.loop.describe(solution.u).rate or 0) * self.loop.turn(solution.u)
 
-        if there := self._between(a, b, (lambda s: s.tangent[-1]) if folds else growth):
-            self.events.append(Landmark("fold" if folds else _kind_of_change(there.cycle), there.cycle.value or 0.0))
+        fold = self._between(a, b, lambda s: s.tangent[-1])
+        if there := fold or (self._between(a, b, growth) if changes else None):
+            self.events.append(Landmark("fold" if fold else _kind_of_change(there.cycle), there.cycle.value or 0.0))
             yield Stop(there.solution, replace(there.cycle, attracting=None))
 
     def _hop(self, last: Solution) -> Solution | None:

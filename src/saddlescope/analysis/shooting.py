@@ -61,20 +61,26 @@ class Shooting(Loop):
         self._total = durations.sum(axis=-1, keepdims=True)
         self._level[..., : rows.size], self._level[..., -1:] = 0, _SHARE_WEIGHT * np.sign(self._total)
 
+    def _gaps(self, u: Floats, ends: Floats) -> Floats:
+        residual, offsets = (self._frame @ u[..., None])[..., 0] - self._level, ends - self.centre
+        residual[..., : self.count(u) * self.system.n] += offsets.reshape(*u.shape[:-1], -1) / self.unit(self.count(u))
+        return residual
+
+    def residual(self, u: Floats) -> Floats | None:
+        return self._gaps(u, self._segments.path(*self._pieces(u), 1)[0][..., 1, :]) if self.system.n > 2 else None
+
     def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
         (nodes, p, durations), n, flat = self._pieces(u), self.system.n, (*u.shape[:-1], -1)
         # Where Newton's method has lost its way, the integration would be long.
         durations[~(np.abs(durations / self._total - 2) < 2)] = np.nan
         ends = self._ends = self._segments(nodes, p, durations)
-        unit, size = self.unit(nodes.shape[-2]), nodes.shape[-2] * n
-        jacobian, residual = self._frame.copy(), (self._frame @ u[..., None])[..., 0] - self._level
-        residual[..., :size] += ((ends.points - self.centre) / unit).reshape(flat)
+        jacobian, unit, size = self._frame.copy(), self.unit(nodes.shape[-2]), nodes.shape[-2] * n
         jacobian[self._blocks] = ends.slopes[..., :n]
         jacobian[self._shares] = ends.velocities * (self.turns(u)[..., None, None] / (_SHARE_WEIGHT * unit))
         jacobian[..., :size, -2] = (ends.velocities * (durations[..., None] / (TURN_WEIGHT * unit))).reshape(flat)
         if self.span:
             jacobian[..., :size, -1] = ends.slopes[..., n].reshape(flat) * (self.span.slope(u[..., -1:]) / unit)
-        return residual, jacobian
+        return self._gaps(u, ends.points), jacobian
 
     def accept(self, found: Solution, moves: bool = True) -> Solution | None:
         """It comes with new pieces wherever the present ones make Newton's method fragile."""

@@ -25,63 +25,66 @@ class Ends(NamedTuple):
 
 
 class Segments:
-    """Each orbit carries one tangent vector, so the code is no larger than one Jacobian product.
+    """Starts are rows, with any leading axes, against which p and the durations broadcast.
 
-    Starts are rows, with any leading axes, against which p and the durations broadcast. A negative duration runs backwards.
+    A negative duration runs backwards. In the plane one orbit carries all the tangents. Elsewhere each has an orbit
+    of its own, so that the code is no larger than one Jacobian product.
     """
 
     def __init__(self, system: Flow, index: int | None) -> None:
         """`index` is the place in p of a parameter to differentiate by."""
-        self.system, n, count = system, system.n, system.p.shape[-1]
-        self._index, self.jumps = index, not system.game.smooth
-        engine, along = system.engine, np.eye(count)[index or 0] * (index is not None)
+        self.system, self._index, self.jumps = system, index, not system.game.smooth
+        n, self._columns = system.n, np.eye(system.n + (index is not None), system.n + 1)
+        self._carried = len(self._columns) if n == 2 else 1
+        self._size = n * (1 + self._carried) + 1
+        sizes = self._size + 2, system.p.shape[-1] + self._carried + 2
+        self._iterator = system.cached(f"segments {index}", lambda: system.engine.iterator(self._step, *sizes, True))
 
-        def velocity(w: Array, p: Array) -> Array:
-            def field(joint: Array) -> Array:
-                return system.compiled.trace(joint[:n], joint[n:])
+    def _velocity(self, w: Array, p: Array) -> Array:
+        """Of z, the tangents and the swelling. p is followed by its change along each tangent, and by the sense."""
+        engine, n, count = self.system.engine, self.system.n, self.system.p.shape[-1]
+        joint, along = engine.concat([w[:n], p[:count]]), engine.constant(np.eye(count)[self._index or 0])
+        tangents = [engine.concat([w[n + k * n : n + k * n + n], p[count + k] * along]) for k in range(self._carried)]
 
-            joint = engine.concat([w[:n], p[:count]])
-            direction = engine.concat([w[n : 2 * n], p[count] * engine.constant(along)])
-            if n != 2:
-                return p[count + 1] * engine.concat([field(joint), engine.jvp(field, joint, direction), 0.0])
-            slopes = engine.jacobian(field, joint)
-            return p[count + 1] * engine.concat([field(joint), slopes @ direction, slopes[0, 0] + slopes[1, 1]])
+        def field(joint: Array) -> Array:
+            return self.system.compiled.trace(joint[:n], joint[n:])
+
+        if n != 2:
+            return p[-1] * engine.concat([field(joint), engine.jvp(field, joint, *tangents), 0.0])
+        slopes = engine.jacobian(field, joint)
+        return p[-1] * engine.concat([field(joint), *(slopes @ v for v in tangents), slopes[0, 0] + slopes[1, 1]])
+
+    def _step(self, w: Array, p: Array) -> Array:
+        """The state ends with the integrator's clock, and p with the duration."""
+        engine, n = self.system.engine, self.system.n
+        velocity = engine.outline(engine.compile(self._velocity, self._size, p.shape[0] - 1))
 
         def excess(w: Array, error: Array) -> Array:
-            """A stiff mode that the orbit itself doesn't excite would otherwise blow the tangent up."""
-            return engine.largest(error[n : 2 * n]) / (_TANGENT_TOLERANCE * (engine.largest(w[n : 2 * n]) + 1e-2))
+            """A stiff mode that the orbit itself doesn't excite would otherwise blow a tangent up."""
+            return engine.largest(error[n:-1]) / (_TANGENT_TOLERANCE * (engine.largest(w[n:-1]) + 1e-2))
 
-        def step(w: Array, p: Array) -> Array:
-            """The state is z, the tangent, the swelling and the clock; p is followed by its change, sense and time."""
-            outlined = engine.outline(engine.compile(velocity, 2 * n + 1, count + 2))
-            state, clock, floor = w[:-2], w[-2:], engine.constant(np.array(1e-300))
-
-            def moving(w: Array) -> Array:
-                return outlined(w, p[: count + 2])
-
-            timed = state, p[count + 2], clock, floor, TOLERANCE
-            return engine.concat(integrate(engine, moving, *timed, measured=n, excess=excess, jumps=self.jumps))
-
-        self._iterator = system.cached(f"segments {index}", lambda: engine.iterator(step, 2 * n + 3, count + 3, True))
-        self._columns = np.eye(n + (index is not None), n + 1)
+        course = w[:-2], p[-1], w[-2:], engine.constant(np.array(1e-300)), TOLERANCE
+        after = integrate(engine, lambda w: velocity(w, p[:-1]), *course, measured=n, excess=excess, jumps=self.jumps)
+        return engine.concat(after)
 
     def _run(self, starts: Floats, columns: Floats, p: Floats, durations: Floats, samples: int) -> Floats:
-        """z, its tangent and the swelling, by start, column and sample."""
-        n, shape, durations = self.system.n, (*starts.shape[:-1], len(columns)), durations[..., None]
-        states, own = np.empty((*shape, 2 * n + 3)), np.empty((*shape, p.shape[-1] + 3))
-        states[..., :n], states[..., n:-3], states[..., -3] = starts[..., None, :], columns[:, :n], 0
-        own[..., :-3], own[..., -3], own[..., -2] = p[..., None, :], columns[:, n], np.sign(durations)
-        own[..., -1] = np.abs(durations)
-        states[..., -2], states[..., -1] = own[..., -1] * min(1, samples / 4), _ALLOWANCE
-        ends = self._iterator(states.reshape(-1, 2 * n + 3), own.reshape(-1, own.shape[-1]), samples, 1)
+        """z, its tangents and the swelling, by start, orbit and sample."""
+        n, count, orbits = self.system.n, p.shape[-1], len(columns) // self._carried
+        shape, durations = (*starts.shape[:-1], orbits), durations[..., None]
+        states, own = np.empty((*shape, self._size + 2)), np.empty((*shape, count + self._carried + 2))
+        states[..., :n], states[..., n:-3] = starts[..., None, :], columns[:, :n].reshape(orbits, -1)
+        own[..., :count], own[..., count:-2] = p[..., None, :], columns[:, n].reshape(orbits, -1)
+        own[..., -2], own[..., -1] = np.sign(durations), np.abs(durations)
+        states[..., -3], states[..., -2], states[..., -1] = 0, own[..., -1] * min(1, samples / 4), _ALLOWANCE
+        ends = self._iterator(states.reshape(-1, states.shape[-1]), own.reshape(-1, own.shape[-1]), samples, 1)
         if not ends[:, -1, -1].min() > 0:
             ends[~(ends[:, -1, -1] > 0)] = np.nan
         return ends.reshape(*shape, samples, -1)[..., :-2]
 
     def __call__(self, starts: Floats, p: Floats, durations: Floats) -> Ends:
         n, ends = self.system.n, self._run(starts, self._columns, p, durations, 1)[..., 0, :]
-        points = ends[..., 0, :n]
-        found = Ends(points, self.velocities(points, p), ends[..., n:-1].swapaxes(-1, -2), ends[..., 0, -1])
+        points, slopes = ends[..., 0, :n], ends[..., n:-1].reshape(*starts.shape[:-1], -1, n).swapaxes(-1, -2)
+        found = Ends(points, self.velocities(points, p), slopes, ends[..., 0, -1])
         if self.jumps:
             # Tangents miss what a jump of the velocity does, and then fail to carry the velocity itself along.
             first = self.velocities(starts, p)
@@ -112,5 +115,5 @@ class Segments:
 
     def path(self, starts: Floats, p: Floats, durations: Floats, samples: int) -> tuple[Floats, Floats]:
         """Each start and so many points after it, evenly spaced in time; and the swelling up to the last."""
-        states = self._run(starts, 0 * self._columns[:1], p, durations / samples, samples)[..., 0, :, :]
+        states = self._run(starts, 0 * self._columns[: self._carried], p, durations / samples, samples)[..., 0, :, :]
         return np.concatenate([starts[..., None, :], states[..., : self.system.n]], axis=-2), states[..., -1, -1]
