@@ -155,14 +155,17 @@ class CycleSearch:
 
     def _tear(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
         """Two starts, as close as rounding allows, on either side of the first change of fate from a to b."""
-        for _ in range(11):
-            line = a + np.linspace(0, 1, 32)[:, None] * (b - a)
+        gap = 1.0
+        while gap > 1e-16:
+            # Once thin basins have been looked for, a flow is cheaper in few orbits at a time.
+            count = 8 if isinstance(self.system, Flow) and gap < 2e-3 else 32
+            line = a + np.linspace(0, 1, count)[:, None] * (b - a)
             labels = self._atlas.sorter.patient(line)
             # An orbit too close to the edge to be decided counts as beyond it.
             change = int(np.argmax(labels != labels[0]))
             if not change:
                 break
-            a, b = line[change - 1], line[change]
+            a, b, gap = line[change - 1], line[change], gap / (count - 1)
             if labels[change] == RUNNING:
                 break
         return a, b
