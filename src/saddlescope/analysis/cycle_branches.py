@@ -14,10 +14,11 @@ from ..dynamics.orbits import Stepper
 from ..dynamics.systems import Map
 from ..engines.base import Floats
 from .branches import Family
-from .circles import Circle
+from .circles import LOOSEST, Circle
 from .continuation import Solution, correct, follow, interpolated, length, refined
 from .crossings import bracket
 from .fate import Orbit
+from .local import Local
 from .loops import Cycle, Loop
 
 _AT_A_BOUND = "the cycle reaches a bound, and goes on with corners"
@@ -71,26 +72,31 @@ class Walk:
 
     def _nodes(self) -> Iterator[Solution]:
         """Up to the ends that show without describing a cycle. One that has a name is left in `_met`."""
-        loop, before = self.loop, self._first
+        loop, before, largest = self.loop, self._first, self.largest
         yield before
-        while True:
-            for node in follow(loop, before, self.largest, growth=True):
-                arrival = node.coarse or node
-                if np.vdot(loop.spread(before.u), loop.spread(arrival.u)) < 0:
-                    self._met = self._birth(before, arrival)
-                    return
-                if not 0 <= node.u[-1] <= 1:
-                    yield from self._at_the_edge(before, arrival)
-                    return
+        steps = self._steps(before, largest)
+        while node := next(steps, None):
+            arrival = node.coarse or node
+            if np.vdot(loop.spread(before.u), loop.spread(arrival.u)) < 0:
+                self._met = self._birth(before, arrival)
+            elif 0 < node.u[-1] < 1:
                 yield (before := node)
-                if self._stalls(node):
-                    return
-            if not (isinstance(loop, Circle) and not loop.exhausted and (beyond := self._hop(before))):
+                self._met = self._stalled(node)
+            elif (last := self._at_the_edge(before, arrival)) or largest < self.largest / 20:
+                yield from [last] if last and abs(before.u[-1] - last.u[-1]) > 1e-12 else []
+                self._met = Landmark("range", self.span.high if node.u[-1] >= 1 else self.span.low)
+            else:  # The step over the edge was too long to interpolate.
+                steps = self._steps(before, largest := largest / 5)
+            if self._met:
                 return
-            if not 0 <= beyond.u[-1] <= 1:
-                yield from self._at_the_edge(before, beyond.coarse or beyond)
+
+    def _steps(self, node: Solution, largest: float) -> Iterator[Solution]:
+        while True:
+            for node in follow(self.loop, node, largest, growth=True):  # noqa: B020
+                yield node
+            if not (isinstance(self.loop, Circle) and not self.loop.exhausted and (beyond := self._hop(node))):
                 return
-            yield (before := beyond)
+            yield (node := beyond)
 
     def _birth(self, a: Solution, b: Solution) -> Landmark:
         """Between them the cycle shrinks to nothing, and comes out on the other side."""
@@ -98,22 +104,26 @@ class Walk:
         (u,) = interpolated(a, b, np.array([sizes[0] / sum(sizes)]))
         return Landmark("birth", self.loop.value(u) or 0.0, point=self.loop.nodes(u).mean(axis=0)[: self.loop.system.n])
 
-    def _at_the_edge(self, inside: Solution, outside: Solution) -> Iterator[Solution]:
-        edge = int(outside.u[-1] > 1)
-        self._met = Landmark("range", (self.span.low, self.span.high)[edge])
-        fractions = np.linspace(0, 1, 129)
-        rows, normal = interpolated(inside, outside, fractions), np.eye(len(inside.u))[-1] * (2 * edge - 1)
-        guess = rows[np.argmax((rows[:, -1] - edge) * normal[-1] >= 0)]
-        guess[-1] = edge
-        if abs(inside.u[-1] - edge) > 1e-12 and (found := correct(self.loop, guess, normal)):
-            # With the normal for its tangent, a change of discretisation keeps it on the edge.
-            held = found._replace(tangent=normal)
-            if accepted := self.loop.accept(held):
-                yield found if accepted is held else refined(found, accepted)
+    def _at_the_edge(self, inside: Solution, outside: Solution) -> Solution | None:
+        edge = int(outside.u[-1] >= 1)
+        rows = interpolated(inside, outside, np.linspace(0, 1, 513))
+        normal = np.eye(len(inside.u))[-1] * (2 * edge - 1)
+        guess = np.r_[rows[np.argmax((rows[:, -1] - edge) * normal[-1] >= 0), :-1], edge]
+        if not (found := correct(self.loop, guess, normal)):
+            return None
+        # With the normal for its tangent, a change of discretisation keeps it on the edge.
+        held = found._replace(tangent=normal)
+        accepted = self.loop.accept(held)
+        return found if accepted is held else accepted and refined(found, accepted)
 
-    def _stalls(self, node: Solution) -> bool:
+    def _stalled(self, node: Solution) -> Landmark | None:
+        """A long period at a parameter that has stopped moving is an end if it has a cause. A canard has none."""
         longer = self.loop.turn(node.u) / self.loop.turn(self._first.u)
-        return longer > 40 or (longer > 2 and abs(node.tangent[-1]) < 1e-7)
+        if not (longer > 40 or (longer > 2 and abs(node.tangent[-1]) < 1e-7)):
+            return None
+        cycle = self.loop.describe(node.u)
+        endless = Landmark("unresolved", cycle.value or 0.0, "its period grows without bound")
+        return self._slowing(node.u, cycle) or (endless if longer > 40 else None)
 
     def _visit(self, stop: Stop) -> Landmark | None:
         (node, cycle), stops, limits = stop, self._stops, self.loop.system.game.limits
@@ -121,15 +131,19 @@ class Walk:
             touching = self._between(stops[-1].solution, node, lambda s: self.loop.describe(s.u).room(limits))
             stops += [touching] if touching else []
             return Landmark("bound", stops[-1].cycle.value or 0.0, _AT_A_BOUND)
+        if stops and not cycle.residual <= LOOSEST:
+            return self._why_it_stopped()
         stops.append(stop)
         if _reverses(node, self._rising):
             self._rising, self._reversals = not self._rising, self._reversals + 1
         value, first = cycle.value or 0.0, stops[0].cycle
+        if cycle.size < 1e-3 * min(
+            self.loop.scale, 100 * first.size
+        ):  # Steps would only creep up to a degenerate point.
+            return Landmark("birth", value, point=cycle.centre)
         if cycle.size > 3 * self.family.width + 3 * first.size:
             return Landmark("unbounded", value, "the cycle grows far beyond the box")
-        if self._stalls(node):
-            return self._slowing() or Landmark("unresolved", value, "its period grows without bound")
-        if len(stops) > 8 and self._reversals and _returned(first, cycle, stops[-2].cycle):
+        if self._reversals > 1 and self._reversals % 2 == 0 and _returned(first, cycle, stops[-2].cycle):
             return Landmark("closed", value, "the branch is a closed loop")
         return Landmark("unresolved", value, "the branch is too long") if len(stops) > _MAX_CYCLES else None
 
@@ -171,11 +185,8 @@ class Walk:
                     # A long correction suggests a jump onto another branch.
                     if found and dist(found.u[-2:], guess[-2:]) < 0.3 * lengths[int(place)] and 0 <= found.u[-1] <= 1:
                         added[place] = found
-        solutions = list(added.values())
-        stops = [
-            *enumerate(self._stops),
-            *zip(added, map(Stop, solutions, self.loop.describe_all(solutions)), strict=True),
-        ]
+        new = zip(added, map(Stop, added.values(), self.loop.describe_all(list(added.values()))), strict=True)
+        stops = [*enumerate(self._stops), *((place, stop) for place, stop in new if stop.cycle.residual <= LOOSEST)]
         self._stops = [stop for _, stop in sorted(stops, key=itemgetter(0))]
 
     def _between(self, a: Solution, b: Solution, test: Callable[[Solution], float]) -> Stop | None:
@@ -201,8 +212,11 @@ class Walk:
 
         fold = self._between(a, b, lambda s: s.tangent[-1])
         if there := fold or (self._between(a, b, growth) if changes else None):
-            self.events.append(Landmark("fold" if fold else _kind_of_change(there.cycle), there.cycle.value or 0.0))
+            self.events.append(Landmark("fold" if fold else _kind_of_change(there), there.cycle.value or 0.0))
             yield Stop(there.solution, replace(there.cycle, attracting=None))
+        elif changes:
+            low, high = sorted(self.loop.value(s.u) or 0.0 for s in (a, b))
+            self.events.append(Landmark("stability-change", (low + high) / 2, f"between {low:.8g} and {high:.8g}"))
 
     def _hop(self, last: Solution) -> Solution | None:
         """Step over a narrow resonance. Its neighbourhood bends the tangent, so only the parameter is moved."""
@@ -220,7 +234,7 @@ class Walk:
             return Landmark("bound", value, _AT_A_BOUND)
         if cycle.size < 0.02 * loop.scale:
             return Landmark("birth", value, point=cycle.centre)
-        if loop.turn(u) > 1.5 * loop.turn(self._first.u) and (slowing := self._slowing()):
+        if loop.turn(u) > 1.5 * loop.turn(self._first.u) and (slowing := self._slowing(u, cycle)):
             return slowing
         if not (isinstance(loop, Circle) and isinstance(loop.system, Map)):
             return Landmark("unresolved", value, "no cycle can be solved for beyond it")
@@ -240,22 +254,18 @@ class Walk:
             return Landmark("locking", value, f"it is close to the resonance {ratio.numerator}:{ratio.denominator}")
         return Landmark("breakdown", value, f"the circle is no longer smooth enough for {loop.count(u) // 2} harmonics")
 
-    def _slowing(self) -> Landmark | None:
+    def _slowing(self, u: Floats, cycle: Cycle) -> Landmark | None:
         """A period grows without bound where the cycle runs into a saddle, or where a fold appears on it."""
-        family, cycle, t = self.family, self._stops[-1].cycle, float(self._stops[-1].solution.u[-1])
+        family, t = self.family, float(u[-1])
         speeds = np.linalg.norm(family.game.raw_field(cycle.shape, family.values(t)), axis=1)
         slowest = cycle.shape[speeds.argmin()]
         point = family.at(t).near(slowest)
-        if (
-            point
-            and np.linalg.norm(point.z - slowest) < (0.02 if self.loop.system.model == "ode" else 0.1) * cycle.size
-        ):
-            return Landmark(
-                "homoclinic",
-                float(cycle.value or 0),
-                "the cycle runs into a saddle, and its period grows without bound",
-                point.z,
-            )
+        near = (0.02 if self.loop.system.model == "ode" else 0.1) * cycle.size
+        if point and np.linalg.norm(point.z - slowest) < near:
+            signs = Local(self.loop.system.at(self.loop.parameters(u)), point).spectrum.signs
+            if (signs > 0).any() and (signs < 0).any():
+                reason = "the cycle runs into a saddle, and its period grows without bound"
+                return Landmark("homoclinic", cycle.value or 0.0, reason, point.z)
         seed = family.seed(slowest, t)
         way = np.r_[np.linalg.svd(family.evaluate(seed)[1][:, :-1]).Vh[-1], 0]
 
@@ -281,11 +291,14 @@ def _reverses(node: Solution, rising: bool) -> bool:
     return bool((node.tangent[-1] > 0) != rising and abs(node.tangent[-1]) > 1e-7)
 
 
-def _kind_of_change(cycle: Cycle) -> str:
-    if cycle.multipliers is None:
+def _kind_of_change(stop: Stop) -> str:
+    if stop.cycle.multipliers is None:
         return "stability-change"
-    leading = cycle.multipliers[0]
-    return "torus" if abs(leading.imag) > 1e-6 else "branch-point" if leading.real > 0 else "flip"
+    leading = stop.cycle.multipliers[0]
+    if abs(leading.imag) > 1e-6 or leading.real < 0:
+        return "torus" if abs(leading.imag) > 1e-6 else "flip"
+    # Among canards the parameter turns back by less than rounding.
+    return "fold" if abs(stop.solution.tangent[-1]) < 1e-7 else "branch-point"
 
 
 def _returned(first: Cycle, now: Cycle, before: Cycle) -> bool:

@@ -89,7 +89,7 @@ class CycleSearch:
         assert outcome.shape is not None
         states, system = outcome.shape, self.system
         if isinstance(system, Map) and outcome.period:
-            orbit = PeriodicOrbit(self.label, system, None, states.mean(axis=0), 1.0)
+            orbit = PeriodicOrbit(self.label, system, None, states, 1.0)
             return replace(orbit.of_states(states, orbit.packed(states, len(states), 0.0)), attracting=True)
         if not outcome.period:
             self.notes.append(

@@ -175,9 +175,10 @@ class _Tracer:
         cubic = abs(event.lyapunov) * (event.mode.eigenvalue.imag if system.model == "ode" else 1)
         width = self.survey.family.width
         scale = float(np.clip(np.nan_to_num((2 * slope / cubic) ** 0.5), 1e-6 * width, width / 4))
-        loop = (PeriodicOrbit if event.type == "flip" else loop_for)(label, system, self.span, local.state, scale)
         for fraction in (0.02, 0.002, 0.1):
             guess = small_cycle(local, event.mode, fraction * scale)
+            outline = local.state + (guess.states - local.state) / fraction
+            loop = (PeriodicOrbit if event.type == "flip" else loop_for)(label, system, self.span, outline, scale)
             nodes = guess.nodes(loop.counts(5)[0])
             u, point = (loop.packed(z, guess.turn, event.u[-1]) for z in (nodes, 0 * nodes + local.state))
             first = loop.settled(correct(loop, u, (u - point) / np.linalg.norm(u - point)))

@@ -11,7 +11,7 @@ from .continuation import Solution, correct
 from .inputs import Range
 from .local import Local
 from .loops import Loop
-from .normal_form import Mode
+from .normal_form import Mode, quadratic_terms
 from .recurrence import principal_plane
 from .shooting import Shooting
 
@@ -45,26 +45,26 @@ class Guess:
 
 
 def small_cycle(local: Local, mode: Mode, amplitude: float) -> Guess:
-    """The ellipse of a rotating mode."""
-    angles, q = np.linspace(0, 2 * np.pi, 2040, endpoint=False), np.zeros(local.system.size, complex)
-    q[local.free] = mode.q
+    """The ellipse of a rotating mode, with the next order of its normal form while that is a correction."""
+    angles, (h11, h20) = np.linspace(0, 2 * np.pi, 192, endpoint=False), quadratic_terms(local, mode)
+    wave, states = amplitude * np.exp(1j * angles)[:, None], np.tile(local.state, (len(angles), 1))
+    first, second = 2 * (wave * mode.q).real, (amplitude**2 * h11 + wave**2 * h20).real
+    states[:, local.free] += first + second if np.abs(second).max() < 0.3 * np.abs(first).max() else first
     frequency = abs(np.angle(1 + mode.eigenvalue)) if local.system.model == "map" else mode.eigenvalue.imag
-    return Guess(angles, local.state + 2 * amplitude * np.outer(np.exp(1j * angles), q).real, 2 * np.pi / frequency)
+    return Guess(angles, states, 2 * np.pi / frequency)
 
 
-def loop_for(label: str, system: Map | Flow, span: Range | None, centre: Floats, scale: float) -> Loop:
-    return (
-        Shooting(label, system, span, centre, scale)
-        if isinstance(system, Flow)
-        else Circle(label, system, span, centre, scale)
-    )
+def loop_for(label: str, system: Map | Flow, span: Range | None, outline: Floats, scale: float) -> Loop:
+    if isinstance(system, Flow):
+        return Shooting(label, system, span, outline, scale)
+    return Circle(label, system, span, outline, scale)
 
 
 def solved(label: str, system: Map | Flow, span: Range | None, guess: Guess) -> tuple[Loop, Solution] | None:
     """The cycle that Newton's method reaches from a guess, at the system's own parameter value."""
     fine = guess.nodes(2048)
     centre, scale = fine.mean(axis=0), float(np.linalg.norm(fine.std(axis=0)))
-    loop = loop_for(label, system, span, centre, scale)
+    loop = loop_for(label, system, span, fine, scale)
     t = float(span.place(system.p[loop.index])) if span else 0.0
     harmonics = np.abs(np.fft.rfft(fine - centre, axis=0)).max(axis=1)
     needed = int(np.flatnonzero(harmonics[:400] > 2e-4 * harmonics.max()).max(initial=1))

@@ -39,7 +39,8 @@ class Cycle:
     period: float | None
     """In time for a flow; in steps for a map's periodic orbit, and None for an invariant circle."""
     rate: float | None
-    """The fastest growth of a departure from the cycle: per step for a map, per unit of time for a flow."""
+    """The fastest growth of a departure from the cycle: per step for a map, per unit of time for a flow.
+    None where it can't be measured."""
     multipliers: Complexes | None
     """Floquet multipliers, without a flow's trivial one."""
     residual: float
@@ -69,8 +70,9 @@ class Loop(Curve):
     extras = 0
     """Further unknowns for each node."""
 
-    def __init__(self, label: str, system: System, span: Range | None, centre: Floats, scale: float) -> None:
-        self.label, self.system, self.span, self.centre, self.scale = label, system, span, centre, scale
+    def __init__(self, label: str, system: System, span: Range | None, outline: Floats, scale: float) -> None:
+        """`outline` is rough: states round the first cycle, evenly spaced in time."""
+        self.label, self.system, self.span, self.centre, self.scale = label, system, span, outline.mean(axis=0), scale
         self.index = span.index(system) if span else None
 
     def count(self, u: Floats) -> int:

@@ -36,11 +36,18 @@ def _multilinear(local: Local, *vectors: Complexes) -> Complexes:
 
 
 @np.errstate(all="ignore")
+def quadratic_terms(local: Local, mode: Mode) -> tuple[Complexes, Complexes]:
+    """h11 and h20: how a small oscillation shifts its centre, and its second harmonic."""
+    mu, q = mode.eigenvalue, mode.q
+    twice = 2 * mu + mu * mu if local.system.model == "map" else 2 * mu
+    return local.response(0, _multilinear(local, q, q.conj())), local.response(twice, _multilinear(local, q, q))
+
+
+@np.errstate(all="ignore")
 def lyapunov(local: Local, mode: Mode) -> tuple[float, float]:
     """The coefficient (negative is supercritical), and the size of the terms that were added to get it."""
     discrete, mu, q = local.system.model == "map", mode.eigenvalue, mode.q
-    h11 = local.response(0, _multilinear(local, q, q.conj()))
-    h20 = local.response(2 * mu + mu * mu if discrete else 2 * mu, _multilinear(local, q, q))
+    h11, h20 = quadratic_terms(local, mode)
     terms = [
         _multilinear(local, q, q, q.conj()),
         2 * _multilinear(local, q, h11),

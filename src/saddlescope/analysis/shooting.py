@@ -13,13 +13,12 @@ from ..dynamics.systems import Flow
 from ..dynamics.variational import Segments
 from ..engines.base import Floats
 from .arcs import DEGREE, Arcs, cut, roughness
-from .continuation import Solution, correct, correct_all
-from .floquet import across, multipliers
+from .continuation import Solution, correct, correct_all, length
+from .floquet import multipliers
 from .inputs import Range
+from .layout import BRIEF, FEWEST, joined, layout
 from .loops import TURN_WEIGHT, Cycle, Loop
 
-_MAX_UNKNOWNS = 1200
-_STRETCH = 100  # A piece that magnifies errors more than this is halved.
 _SHARE_WEIGHT = 0.25
 _ARCS = 3  # into which a piece, or an arc that is too rough, is cut
 
@@ -28,12 +27,16 @@ class Shooting(Loop):
     system: Flow
     batched, extras, largest = True, 1, 1 / 8
 
-    def __init__(self, label: str, system: Flow, span: Range | None, centre: Floats, scale: float) -> None:
-        super().__init__(label, system, span, centre, scale)
+    def __init__(self, label: str, system: Flow, span: Range | None, outline: Floats, scale: float) -> None:
+        super().__init__(label, system, span, outline, scale)
+        # Angles and stretches are judged where the outline is round, so that the variables' units don't matter.
+        squares, axes = np.linalg.eigh(np.cov(outline.T))
+        widths = np.sqrt(squares.clip(max(squares[-2], 1e-16 * squares[-1]) + 1e-300))
+        self._round, self._back = (axes / widths).T, axes * widths
         self._segments = Segments(system, self.index)
 
     def counts(self, needed: int) -> Sequence[int]:
-        return 4, 16, 64
+        return FEWEST, 4 * FEWEST, 16 * FEWEST
 
     def packed(self, nodes: Floats, turn: float, t: float) -> Floats:
         """With a negative `turn`, the nodes go round against the flow."""
@@ -48,6 +51,10 @@ class Shooting(Loop):
         durations = u[..., -2 - self.count(u) : -2] * (self.turns(u)[..., None] / _SHARE_WEIGHT)
         return self.nodes(u), self.parameters(u)[..., None, :], durations
 
+    def _normals(self, velocities: Floats) -> Floats:
+        normals = velocities @ self._round.T @ self._round
+        return normals / length(normals)[..., None]
+
     def anchor(self, u: Floats) -> None:
         """The planes pass through these nodes. They and the sum of the shares are the linear equations."""
         nodes, p, durations = self._pieces(u)
@@ -56,7 +63,7 @@ class Shooting(Loop):
         self._blocks, self._shares = (..., rows[:, :, None], rows[:, None, :]), (..., rows, pieces)
         self._frame = frame = np.zeros((*u.shape[:-1], u.shape[-1] - 1, u.shape[-1]))
         frame[..., rows, (rows + n) % rows.size], frame[..., -1, pieces] = -1, 1
-        frame[..., pieces, rows] = velocities / np.sqrt(np.vecdot(velocities, velocities))[..., None]
+        frame[..., pieces, rows] = self._normals(velocities)
         self._level = (frame @ u[..., None])[..., 0]
         self._total = durations.sum(axis=-1, keepdims=True)
         self._level[..., : rows.size], self._level[..., -1:] = 0, _SHARE_WEIGHT * np.sign(self._total)
@@ -82,43 +89,37 @@ class Shooting(Loop):
             jacobian[..., :size, -1] = ends.slopes[..., n].reshape(flat) * (self.span.slope(u[..., -1:]) / unit)
         return self._gaps(u, ends.points), jacobian
 
-    def accept(self, found: Solution, moves: bool = True) -> Solution | None:
-        """It comes with new pieces wherever the present ones make Newton's method fragile."""
-        u, ends = found.u, self._ends
-        if np.abs(ends.slopes[..., : self.system.n]).max() < 10:
+    def accept(self, found: Solution, tidy: bool = True) -> Solution | None:
+        """It comes with new pieces wherever the present ones make Newton's method fragile or slow."""
+        u, count = found.u, self.count(found.u)
+        slopes = self._round @ self._ends.slopes[..., : self.system.n] @ self._back
+        if count == FEWEST and np.abs(slopes).max() < 10 and np.abs(u[-2 - count : -2]).min() > BRIEF * _SHARE_WEIGHT:
             return found
-        rows = np.array([u, u + 1e-7 * found.tangent])
-        pieces = self._better_pieces(*self._pieces(rows), moves)
-        if pieces is None:
-            return found
-        here, ahead = map(self._packed, *pieces, rows[:, -1])
-        normal = ahead - here
-        normal[-2 - self.count(here) : -2] = 0  # Shares change as new nodes slide along the cycle.
-        better = correct(self, here, normal / np.linalg.norm(normal))
-        return self.accept(better, moves=False) if better else found
-
-    def _better_pieces(self, nodes: Floats, p: Floats, durations: Floats, moves: bool) -> tuple[Floats, Floats] | None:
-        """Nodes and durations for each row, as the first requires."""
-        ends, count = self._ends, nodes.shape[1]
-        if ends.swelling.sum() > 3:  # In the plane, a cycle that repels attracts in reversed time.
-            return np.roll(nodes[:, ::-1], 1, axis=1), -durations[:, ::-1]
-        stretch = np.abs(across(ends.velocities, ends.slopes)).max(axis=(1, 2))
-        wild = (stretch > _STRETCH) & (count * (self.system.n + 1) < _MAX_UNKNOWNS / 2)
-        # A long piece that ends in a fast part misses by far if it is slightly late.
-        speeds = np.linalg.norm(ends.velocities, axis=1)
-        hasty = moves & (speeds * np.abs(durations[0]) > 6 * np.ptp(nodes[0], axis=0).max())
-        hasty &= np.maximum(stretch, 1) * np.roll(stretch, -1) < _STRETCH / 3
-        if not (wild | hasty).any():
-            return None
-        middles = self._segments.path(nodes, p, durations / 2, 1)[0][:, :, 1]
-        hasty &= np.linalg.norm(self._segments.velocities(middles[0], p[0]), axis=1) < speeds / 3
-        if not (wild | hasty).any():
-            return None
-        kept = np.column_stack([~np.roll(hasty, 1), wild | hasty]).ravel()
-        times = np.cumsum(np.repeat(durations / 2, 2, axis=1), axis=1)
-        starts = (times - np.repeat(durations / 2, 2, axis=1))[:, kept]
-        points = np.stack([nodes, middles], axis=2).reshape(len(nodes), 2 * count, -1)
-        return points[:, kept], np.diff(starts, append=starts[:, :1] + times[:, -1:])
+        rows = np.array([u, u + 1e-7 * found.tangent])  # The second row carries the tangent over.
+        nodes, p, durations = self._pieces(rows)
+        if self._ends.swelling.sum() > 3:  # In the plane, a cycle that repels attracts in reversed time.
+            nodes, durations = np.roll(nodes[:, ::-1], 1, axis=1), -durations[:, ::-1]
+        else:
+            middles = self._segments.path(nodes, p, durations / 2, 1)[0][:, :, 1]
+            velocities = self._ends.velocities, self._segments.velocities(middles[0], p[0])
+            points, arrivals, midway = (rows @ self._round.T for rows in (nodes[0], *velocities))
+            pushes = (
+                self._round @ self._ends.slopes[..., self.system.n :] * (self.span.slope(u[-1]) if self.span else 0)
+            )
+            kept = layout(points, arrivals, midway, slopes, pushes, np.abs(durations[0]), tidy)
+            if kept[:, 0].all() and not kept[:, 1].any():
+                return found
+            nodes, durations = np.stack([nodes, middles], axis=2)[:, kept], joined(durations, kept)
+        # New nodes slide along the cycle from one row to the next, which the planes don't allow.
+        velocities = self._segments.velocities(nodes[0], p[0])
+        slides = np.vecdot(nodes[1] - nodes[0], self._normals(velocities)) / np.vecdot(
+            velocities, self._normals(velocities)
+        )
+        nodes[1] -= slides[:, None] * velocities
+        durations[1] += slides - np.roll(slides, -1)
+        here, ahead = map(self._packed, nodes, durations, rows[:, -1])
+        better = correct(self, here, (ahead - here) / length(ahead - here))
+        return self.accept(better, tidy=False) if better else found
 
     def near(self, guesses: Floats, normals: Floats) -> list[Solution | None]:
         return correct_all(self, guesses, normals)
@@ -160,20 +161,20 @@ class Shooting(Loop):
         if self.system.n == 2 and self._segments.jumps:
             swelling = self._segments(nodes, p, durations).swelling
         # In the plane nothing grows along the cycle, so all of the change in area is across it.
-        values, scale = np.ones((len(u), 1), complex), swelling.sum(axis=1)
+        values, scale, sure = np.ones((len(u), 1), complex), swelling.sum(axis=1), np.ones(len(u), bool)
         if self.system.n > 2 or np.isnan(scale).any():
-            values, scale = multipliers(self._segments, nodes, p, durations)
+            values, scale, sure = multipliers(self._segments, nodes, p, durations)
         sizes = np.abs(values[:, :1]) + 1e-300
         growths = (np.log(sizes[:, 0]) + scale) * np.sign(durations[:, 0])
         values = values / sizes * np.exp(np.minimum(growths, 700))[:, None]
-        columns = np.array([periods, growths, residuals, p[:, 0, self.system.step_index]]).T.tolist()
+        columns = np.array([periods, growths, sure, residuals, p[:, 0, self.system.step_index]]).T.tolist()
         stepped = self.system.method.step is not None
         return [
             self.cycle(
                 row, growth, 1e-8, steps_per_turn=period / step if stepped else None, period=period,
-                rate=growth / period, multipliers=own, residual=residual, **measures,
+                rate=growth / period if known else None, multipliers=own, residual=residual, **measures,
             )
-            for row, own, measures, (period, growth, residual, step) in zip(
+            for row, own, measures, (period, growth, known, residual, step) in zip(
                 u, values, self._arcs(paths, p, durations).geometries(), columns, strict=True
             )
         ]  # fmt: skip

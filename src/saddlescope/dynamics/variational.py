@@ -75,7 +75,7 @@ class Segments:
         states[..., :n], states[..., n:-3] = starts[..., None, :], columns[:, :n].reshape(orbits, -1)
         own[..., :count], own[..., count:-2] = p[..., None, :], columns[:, n].reshape(orbits, -1)
         own[..., -2], own[..., -1] = np.sign(durations), np.abs(durations)
-        states[..., -3], states[..., -2], states[..., -1] = 0, own[..., -1] * min(1, samples / 4), _ALLOWANCE
+        states[..., -3], states[..., -2], states[..., -1] = 0, own[..., -1] * min(1, samples / 6), _ALLOWANCE
         ends = self._iterator(states.reshape(-1, states.shape[-1]), own.reshape(-1, own.shape[-1]), samples, 1)
         if not ends[:, -1, -1].min() > 0:
             ends[~(ends[:, -1, -1] > 0)] = np.nan
