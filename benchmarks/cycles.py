@@ -152,7 +152,7 @@ def against_auto(case: Case, referee: Referee, bars: list[float]) -> list[tuple[
         return results
 
 
-def jaxcont(value: float, period: float, shape: Any) -> tuple[float, float, float, Branch]:
+def jaxcont(value: float, period: float, shape: Any, phases: Any) -> tuple[float, float, float, Branch]:
     """On quartic-super: the first call with its imports, the best later one, a later plain one, and the branch."""
 
     def prepare() -> Callable[..., Any]:
@@ -170,7 +170,7 @@ def jaxcont(value: float, period: float, shape: Any) -> tuple[float, float, floa
             slopes = jnp.array([(12 * x * x - 20) * u + alpha * v, (12 * y * y - 20) * v - alpha * u])
             return QUARTIC.step / 2 * slopes - jnp.array([u, v])
 
-        times = np.linspace(0, period, len(shape), endpoint=False)
+        times = period * phases
         problem = periodic_orbit_problem(motion, jnp.asarray(shape), times, period, value, Collocation(*JAXCONT_MESH))
         ds = JAXCONT_STEP
         settings = jc.ContinuationPar(ds=ds, ds_max=ds, max_steps=COUNT + 5, newton_tol=1e-9)
@@ -208,7 +208,7 @@ def main() -> None:
         peers = [(*peer, ours, 2 if case is QUARTIC else None) for peer in against_auto(case, referee, bars)]
         if case is QUARTIC:
             seed = cycles[len(cycles) // 10]
-            cold, warm, plain, found = fresh(jaxcont, seed.value, seed.period, seed.shape)
+            cold, warm, plain, found = fresh(jaxcont, seed.value, seed.period, seed.shape, seed.phases)
             assert referee.passes(found, 1e-8)
             peers += [
                 ("JaxCont, warm, in jax.jit", warm, found, ours, 20),

@@ -136,3 +136,35 @@ def test_a_neutral_saddle_is_not_a_hopf_point():
 def test_a_strong_resonance():
     (event,) = events(field("x + m y + x^3; y - m x", {"m": 1}), GDA(1), "map", start=(0, 0), m=(0.5, 1.5))
     assert (event.frequency, event.criticality, event.lyapunov) == (approx(np.pi / 2), "resonant", None)
+
+
+@pytest.mark.parametrize("reach", [3, 30])
+def test_every_crossing_of_a_ripple(reach):
+    game = field("sin(5a) x + y; sin(5a) y - x", {"a": 0})
+    turns = np.arange(1, int(5 * reach / np.pi) + 1)
+    assert [e.value for e in events(game, Flow(), a=(0.1, reach))] == approx(turns * np.pi / 5)
+
+
+def test_branches_that_nearly_meet_are_not_confused():
+    """The hyperbola x(x − m) = 1e-6 looks from afar like two straight lines that cross."""
+    result = ss.bifurcate(field("x^2 - m x - 1e-6", {"m": 0}), Flow(), vary={"m": (-5, 5)})
+    assert not result.bifurcations
+    assert sorted(np.sign(track.points).mean() for track in result.branches) == [-1, 1]
+
+
+@pytest.mark.parametrize("a", [-0.85, -0.69, -0.45, -0.25])
+def test_a_pitchfork_is_one_event(a):
+    game = formula("x^4/4 - (a + b^2) x^2/2 - y^2", {"a": a, "b": 0})
+    found = [(e.type, e.value) for e in events(game, Flow(), b=(-1, 1))]
+    assert found == [("branch-point", approx(sign * (-a) ** 0.5, abs=1e-12)) for sign in (-1, 1)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("power", [1, 2])
+def test_a_branch_point_on_a_curved_branch(power, seed):
+    value, bend, slope = np.random.default_rng(seed).uniform([-1, -1, 0.5], [1, 1, 4])
+    offset = f"(x - {bend}*m^2 - 0.3m)"
+    game = field(f"{offset}*({offset}^{power} - {slope}*(m - {value})); y - x", {"m": 0})
+    (event,) = events(game, Flow(), m=(-2, 2))
+    assert event.type == "branch-point"
+    assert event.bracket[0] <= value <= event.bracket[1] < event.bracket[0] + 1e-8

@@ -147,3 +147,137 @@ def test_unlike_oscillators_fill_a_torus():
 
 def test_identical_oscillators_keep_their_offset_so_their_cycle_does_not_attract():
     assert not two_oscillators(1).attracting
+
+
+def test_a_strongly_repelling_cycle_is_the_attracting_one_run_backwards():
+    (forward,), (backward,) = (ss.cycles(field(f"-y; x - ({mu})(1 - x^2) y"), Flow()).cycles for mu in (20, -20))
+    assert (forward.attracting, backward.attracting) == (True, False)
+    assert (backward.period, -backward.rate, *backward.high) == approx(
+        (forward.period, forward.rate, *forward.high), rel=1e-7
+    )
+    # Its points are in the order in which the flow passes them, which is clockwise.
+    x, y = backward.shape.T
+    assert (x * np.roll(y, -1) - y * np.roll(x, -1)).sum() < 0
+
+
+def test_a_relaxation_cycles_spike_and_rate():
+    game = field("(b + 1) x - 1 - x^2 y; x^2 y - b x", {"b": 1.5})
+    cycle = ss.cycles(game, Flow(), vary={"b": (1.5, 30)}, start=(1, 1.5), box=(-300, 300)).cycles[-1]
+
+    def velocity(_, w):
+        x, y = w[:2]
+        return [1 - 31 * x + x * x * y, 30 * x - x * x * y, 2 * x * y - 31 - x * x, y]
+
+    run = solve_ivp(
+        velocity, (0, cycle.period), [*cycle.shape[0], 0, 0], "DOP853", events=lambda t, w: velocity(t, w)[0],
+        t_eval=[*cycle.phases[1:] * cycle.period, cycle.period], rtol=1e-12, atol=1e-13,
+    )  # fmt: skip
+    assert cycle.value == 30
+    assert (*run.y[:2, -1], *run.y[2:, -1] / cycle.period, run.y_events[0][:, 0].max()) == approx(
+        (*cycle.shape[0], cycle.rate, cycle.centre[1], cycle.high[0]), rel=1e-7
+    )
+    assert np.median(np.abs(run.y[:2, :-1].T - cycle.shape[1:])) < 1e-3
+
+
+def test_a_stiff_mode_that_the_cycle_does_not_excite_is_stable():
+    game = field("x2 - x1(m - x1^2 - x2^2); -x1 - x2(m - x1^2 - x2^2); 3000 x3", {"m": 0})
+    cycle = ss.cycles(game, Flow(), vary={"m": (-1, 1)}, start=(0, 0, 0), resolution=4).cycles[-1]
+    assert (cycle.attracting, cycle.rate) == (True, approx(-2))
+
+
+def test_a_rate_that_rounding_decides_is_withheld():
+    planar = "(b + 1) x1 - 1 - x1^2 x2; x1^2 x2 - b x1"
+    sweep = {"vary": {"b": (1.5, 8)}, "box": (-30, 30), "resolution": 4}
+    driven = ss.cycles(field(f"{planar}; 30(x3 - x1)", {"b": 1.5}), Flow(), start=(1, 1.5, 1), **sweep).cycles
+    own = ss.cycles(field(planar, {"b": 1.5}), Flow(), start=(1, 1.5), **sweep).cycles[-1]
+    assert all(cycle.attracting for cycle in driven)
+    assert driven[0].rate < 0
+    assert driven[-1].rate in (None, approx(own.rate, rel=1e-3))
+
+
+def test_a_cycle_that_crosses_a_kink():
+    """On each side of x = 0 it is a damped oscillator whose rest lies on that line, so half a turn is known."""
+    (cycle,) = ss.cycles(ss.Game.from_formula("x y - abs(x)/2 + x^2/2"), Flow(), box=(-3, 3)).cycles
+    omega = 3**0.5 / 2
+    assert (cycle.period, cycle.rate) == approx((2 * np.pi / omega, -0.5), rel=1e-7)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e3])
+def test_a_branch_does_not_depend_on_a_variables_unit(unit):
+    game = field(f"y/{unit} - x(m - x^2 - (y/{unit})^2); -{unit} x - y(m - x^2 - (y/{unit})^2)", {"m": 0})
+    last = ss.cycles(game, Flow(), vary={"m": (-1, 4)}, start=(0, 0), box=(-5000, 5000)).cycles[-1]
+    assert (last.value, last.rate, *last.high) == approx((4, -8, 2, 2 * unit), rel=1e-7)
+
+
+def test_a_branch_passes_through_canards():
+    game = field("x^3/3 - x + y - c; 0.08(0.8y - x - 0.7)", {"c": 0})
+    (branch,) = ss.cycles(game, Flow(), vary={"c": (0, 2)}, start=(-1.2, -0.6)).branches
+    assert [mark.type for mark in (branch.start, *branch.events, branch.end)] == ["hopf", "fold", "fold", "hopf"]
+    # FitzHugh and Nagumo's model is symmetric about c = 7/8.
+    assert (branch.start.value + branch.end.value, sum(e.value for e in branch.events)) == approx(
+        (1.75, 1.75), abs=1e-8
+    )
+
+
+def test_lorenzs_repelling_cycle_ends_in_the_homoclinic_explosion():
+    game = field("10(x1 - x2); x2 + x1 x3 - r x1; (8/3) x3 - x1 x2", {"r": 20})
+    (branch,) = ss.cycles(game, Flow(), vary={"r": (10, 30)}, start=(7, 7, 19), box=(-50, 50)).branches
+    assert (branch.start.value, branch.end.type) == (approx(470 / 19), "homoclinic")
+
+    def side(r):
+        """The origin's unstable manifold changes sides after its first loop."""
+
+        def velocity(_, w):
+            return [10 * (w[1] - w[0]), r * w[0] - w[1] - w[0] * w[2], w[0] * w[1] - 8 / 3 * w[2]]
+
+        return np.sign(solve_ivp(velocity, (0, 6), [1e-8, 1e-8, 0], "DOP853", rtol=1e-11, atol=1e-20).y[0, -1])
+
+    assert (side(branch.end.value - 1e-4), side(branch.end.value + 1e-4)) == (1, -1)
+
+
+def test_a_branch_ends_where_its_cycle_touches_a_bound():
+    game = field("y - x(m - x^2 - y^2); -x - y(m - x^2 - y^2)", {"m": 0}).with_bounds({"x": (-0.7, 0.7)})
+    (branch,) = ss.cycles(game, Flow(), vary={"m": (-1, 1)}, start=(0, 0)).branches
+    assert (branch.end.type, branch.end.value) == ("bound", approx(0.49))
+
+
+def test_an_isolated_branch_closes():
+    growth = "(1 - m^2 - (x^2 + y^2 - 2)^2)"
+    game = field(f"y - x{growth}; -x - y{growth}", {"m": 0})
+    (branch,) = ss.cycles(game, Flow(), vary={"m": (-2, 2)}, box=(-3, 3)).branches
+    assert (branch.end.type, sorted(e.value for e in branch.events)) == ("closed", approx([-1, 1]))
+
+
+def test_the_orbit_that_leaves_a_flip():
+    result = ss.cycles(field("x - r x(1 - x)", {"r": 2.5}), GDA(1), vary={"r": (2.5, 3.5)}, box=(0.1, 1), model="map")
+    (branch,) = result.branches
+    assert [(mark.type, mark.value) for mark in (branch.start, *branch.events, branch.end)] == [
+        ("flip", approx(3)),
+        ("flip", approx(1 + 6**0.5)),
+        ("range", 3.5),
+    ]
+    followed = [cycle for cycle in result.cycles if cycle.branch == 0]
+    assert len(followed) >= 24
+    for cycle in followed:
+        r = cycle.value
+        points = (r + 1 + np.array([-1, 1]) * ((r - 3) * (r + 1)) ** 0.5) / (2 * r)
+        assert (*cycle.radius, *cycle.multipliers, cycle.steps_per_turn) == approx((*points, 4 + 2 * r - r * r, 2))
+    # A run meets the orbit of period 4, and that of period 2 is not listed again.
+    assert {cycle.period for cycle in result.cycles if cycle.branch is None} <= {4}
+
+
+def test_an_orbit_between_two_flips_is_one_branch():
+    game = field("(3 - m^2) x - x^3", {"m": 0})
+    (branch,) = ss.cycles(game, GDA(1), vary={"m": (-1.3, 1.3)}, start=(0,), model="map").branches
+    assert (branch.start.value, branch.end.type, branch.end.value) == approx((-1, "flip", 1))
+
+
+def test_the_cycle_of_projected_gda():
+    game = ss.Game.from_formula("x y").with_bounds({"x": (-1, 1), "y": (-1, 1)})
+    (cycle,) = ss.cycles(game, GDA(0.1), box=(-1, 1), model="map").cycles
+    z, path = np.array([0.5, 0.0]), []
+    for _ in range(20_000):
+        path.append(z := np.clip(z - 0.1 * np.array([z[1], -z[0]]), -1, 1))
+    radii = np.linalg.norm(path[10_000:], axis=1)
+    assert cycle.attracting
+    assert (*cycle.radius, *cycle.high) == approx((radii.min(), radii.max(), 1, 1), rel=1e-6)

@@ -31,7 +31,7 @@ def roughness(points: Floats) -> Floats:
 
 def _peaks(rows: Floats) -> Floats:
     """The greatest value of the polynomial through each row."""
-    taylor = (rows @ _TAYLOR).reshape(len(rows), 3, -1)
+    taylor = (rows @ _TAYLOR).reshape(-1, 3, DEGREE + 1)
     t, best = _PLACES[rows.argmax(axis=1)], rows.max(axis=1)
     for _ in range(4):
         value, slope, bend = np.einsum("ijk,ik->ji", taylor, np.vander(t, DEGREE + 1, increasing=True))

@@ -206,13 +206,21 @@ class Survey:
                 yield f"A branch can't be followed further {where}." if inside else f"A branch leaves the box {where}."
 
     def _record(self, event: Bifurcation) -> None:
-        """Branches that meet report the same event; the fullest account of it is kept."""
-        steady = ("fold", "branch-point")
-        for i, other in enumerate(self.events):
-            alike = event.type == other.type or (event.type in steady and other.type in steady)
-            reach = 1e-6 if event.type in steady else 1e-10
-            same = (event.method, event.model) == (other.method, other.model)
-            if same and alike and np.abs(event.u - other.u).max() < reach:
-                self.events[i] = max(other, event, key=lambda e: (e.multiplicity, e.type == "branch-point"))
-                return
-        self.events.append(event)
+        """Branches that meet report the same event; the fullest and sharpest account of it is kept."""
+
+        def merit(e: Bifurcation) -> tuple[int, bool, float]:
+            return e.multiplicity, e.type == "branch-point", -np.abs(self.family.at(e.u[-1]).f(e.u[:-1] * scale)).max()
+
+        scale, twins = self.family.scale, [other for other in self.events if _same_event(event, other)]
+        self.events = [other for other in self.events if not any(other is twin for twin in twins)]
+        self.events.append(max(*twins, event, key=merit) if twins else event)
+
+
+def _same_event(a: Bifurcation, b: Bifurcation) -> bool:
+    gaps, types = np.abs(a.u - b.u), {a.type, b.type}
+    if (a.method, a.model) != (b.method, b.model):
+        return False
+    if not types <= {"fold", "branch-point"}:
+        return bool(len(types) == 1 and gaps.max() < 1e-10)
+    # On the side branch of a pitchfork a rate only touches zero, so it is located to half the digits.
+    return bool(gaps.max() < 1e-6 or ("branch-point" in types and gaps.max() < 1e-4 and gaps[-1] < 1e-7))

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..dynamics.linear import field_jacobian
 from ..engines.base import Floats
 from ..games.game import Game
-from .chains import Chain, passes
-from .continuation import Curve, Solution, correct, follow
+from .chains import SHORT, Chain, passes
+from .continuation import Curve, Solution, correct, follow, length
 from .inputs import Range
 from .stationary import Stationarity
 
@@ -60,15 +61,25 @@ class Family(Curve):
         start = correct(self, seed, np.r_[0 * seed[1:], 1])
         if start is None:
             return None
-        ahead = list(self._side(start, confined))
+        ahead = self._side(start, confined)
         closed = len(ahead) > 2 and ahead[-1] is start
         behind = [] if closed or forward else self._side(Solution(start.u, -start.tangent), confined)
-        nodes = [*(Solution(s.u, -s.tangent) for s in reversed(list(behind))), start, *ahead]
+        nodes = [*(Solution(s.u, -s.tangent) for s in reversed(behind)), start, *ahead]
         return Branch(self, nodes) if len(nodes) > 1 else None
 
-    def _side(self, start: Solution, confined: bool) -> Iterator[Solution]:
-        before = start
-        for node in islice(follow(self, start, self.largest, growth=not confined, leaps=self.batched), _MAX_NODES):
+    def _side(self, start: Solution, confined: bool) -> list[Solution]:
+        nodes, checked = [start], 0
+        while True:
+            nodes += islice(self._onward(nodes[-1], start, confined), max(0, _MAX_NODES - len(nodes)))
+            for i in self._reversals(nodes[checked:]) + checked:
+                if closer := self._closely(nodes[i], nodes[i + 1]):
+                    nodes, checked = nodes[: i + 1] + closer, i + len(closer)
+                    break
+            else:
+                return nodes[1:]
+
+    def _onward(self, before: Solution, start: Solution, confined: bool) -> Iterator[Solution]:
+        for node in follow(self, before, self.largest, growth=not confined, leaps=self.batched):
             if before is not start and passes(self, before, node, start.u):
                 yield start
                 return
@@ -76,6 +87,28 @@ class Family(Curve):
             if not 0 <= node.u[-1] <= 1 or (confined and not self._equations.inside(node.u[:-1] * self.scale)):
                 return
             before = node
+
+    def _reversals(self, nodes: list[Solution]) -> NDArray[np.intp]:
+        """The steps over which the orientation changes: they pass a branch point, or jump to a branch close by."""
+        if not self.batched or len(nodes) < 2:
+            return np.empty(0, int)
+        jacobians, tangents = self.evaluate(np.array([s.u for s in nodes]))[1], np.array([s.tangent for s in nodes])
+        signs = np.linalg.slogdet(np.concatenate([jacobians, tangents[:, None]], axis=1))[0]
+        return np.flatnonzero(signs[1:] * signs[:-1] < 0)
+
+    def _closely(self, a: Solution, b: Solution) -> list[Solution]:
+        """Ever shorter steps from a towards b: round a sharp bend, or just past a branch point, if any succeed.
+
+        Beside a branch point the corrector strays, so the step over it has to be short enough to interpolate.
+        """
+        gap, nodes = length(b.u - a.u), [a]
+        for node in islice(follow(self, a, gap / 4), 200) if gap > SHORT else ():
+            if self._reversals([nodes[-1], node]).size:
+                return nodes[1:] + (self._closely(nodes[-1], node) or [node])
+            nodes.append(node)
+            if length(node.u - a.u) > 1.5 * gap:
+                return nodes[1:]
+        return []
 
 
 class Branch(Chain[Family]):

@@ -9,6 +9,8 @@ import numpy as np
 from ..engines.base import Floats
 from .continuation import Curve, Solution, correct, correct_all, interpolated, length
 
+SHORT = 5e-5
+"""On a straight piece no longer than this, the interpolant is exact to rounding."""
 C = TypeVar("C", bound=Curve)
 
 
@@ -40,8 +42,7 @@ class Chain(Generic[C]):
         guesses, lengths = interpolated(a, b, places - i), length(b.u - a.u)
         normals = (b.u - a.u) / lengths[:, None]
         solutions = list(map(Solution, guesses, normals))
-        # On a short, straight piece the interpolant is exact to rounding.
-        rough = np.flatnonzero((lengths > 5e-5) | (length(b.tangent - a.tangent) > 3e-3))
+        rough = np.flatnonzero((lengths > SHORT) | (length(b.tangent - a.tangent) > 3e-3))
         corrected = correct_all(self.curve, guesses[rough], normals[rough]) if rough.size else []
         for k, found in zip(rough.tolist(), corrected, strict=True):
             # At a branch point the corrector is singular, and the interpolant is the better answer.

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..engines.base import Floats
 from .arcs import DEGREE, Arcs
 from .continuation import Solution, correct
-from .loops import TURN_WEIGHT, Cycle, Loop
+from .loops import LOOSEST, TURN_WEIGHT, Cycle, Loop
 from .rules import weights
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 RESIDUAL = 1e-9
 """The aim; where the largest system allowed can't reach it, up to LOOSEST is accepted."""
-LOOSEST = 1e-6
 MAX_UNKNOWNS = 2600
 
 

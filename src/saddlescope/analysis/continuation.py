@@ -22,6 +22,8 @@ class Curve:
     """The equations, in unknowns scaled so that a change of 1 is large."""
 
     tolerance = 1e-11
+    last_step = np.inf
+    """The largest Newton step after which the error may be predicted instead of measured."""
     smallest = 1e-7
     """The smallest step worth trying, as a fraction of the largest."""
 
@@ -59,7 +61,7 @@ def length(v: Floats) -> Any:
 
 def _converged(curve: Curve, size: Any, previous: Any, order: int = 2) -> Any:
     """The order of convergence predicts the next step; or else rounding has been reached."""
-    predicted = (size * (size / previous) ** order <= curve.tolerance) & (previous < np.inf)
+    predicted = (size * (size / previous) ** order <= curve.tolerance) & (previous < np.inf) & (size < curve.last_step)
     return (size <= curve.tolerance) | predicted | ((previous <= size) & (size < 1e-7))
 
 

@@ -14,7 +14,7 @@ from ..dynamics.orbits import Stepper
 from ..dynamics.systems import Map
 from ..engines.base import Floats
 from .branches import Family
-from .circles import LOOSEST, Circle
+from .circles import Circle
 from .continuation import Solution, correct, follow, interpolated, length, refined
 from .crossings import bracket
 from .fate import Orbit
@@ -123,7 +123,7 @@ class Walk:
             return None
         cycle = self.loop.describe(node.u)
         endless = Landmark("unresolved", cycle.value or 0.0, "its period grows without bound")
-        return self._slowing(node.u, cycle) or (endless if longer > 40 else None)
+        return (self._slowing(node.u, cycle) if cycle.sound else None) or (endless if longer > 40 else None)
 
     def _visit(self, stop: Stop) -> Landmark | None:
         (node, cycle), stops, limits = stop, self._stops, self.loop.system.game.limits
@@ -131,7 +131,7 @@ class Walk:
             touching = self._between(stops[-1].solution, node, lambda s: self.loop.describe(s.u).room(limits))
             stops += [touching] if touching else []
             return Landmark("bound", stops[-1].cycle.value or 0.0, _AT_A_BOUND)
-        if stops and not cycle.residual <= LOOSEST:
+        if stops and not cycle.sound:
             return self._why_it_stopped()
         stops.append(stop)
         if _reverses(node, self._rising):
@@ -186,7 +186,7 @@ class Walk:
                     if found and dist(found.u[-2:], guess[-2:]) < 0.3 * lengths[int(place)] and 0 <= found.u[-1] <= 1:
                         added[place] = found
         new = zip(added, map(Stop, added.values(), self.loop.describe_all(list(added.values()))), strict=True)
-        stops = [*enumerate(self._stops), *((place, stop) for place, stop in new if stop.cycle.residual <= LOOSEST)]
+        stops = [*enumerate(self._stops), *((place, stop) for place, stop in new if stop.cycle.sound)]
         self._stops = [stop for _, stop in sorted(stops, key=itemgetter(0))]
 
     def _between(self, a: Solution, b: Solution, test: Callable[[Solution], float]) -> Stop | None:
@@ -235,7 +235,10 @@ class Walk:
         if cycle.size < 0.02 * loop.scale:
             return Landmark("birth", value, point=cycle.centre)
         if loop.turn(u) > 1.5 * loop.turn(self._first.u) and (slowing := self._slowing(u, cycle)):
-            return slowing
+            # A flow's cycle may only pass close to a saddle. Where it ends in one, the parameter has all but stopped.
+            earlier = next(s.u for s, _ in reversed(self._stops) if loop.turn(s.u) < 0.85 * loop.turn(u))
+            if slowing.type != "homoclinic" or loop.system.model == "map" or abs(u[-1] - earlier[-1]) < 0.005:
+                return slowing
         if not (isinstance(loop, Circle) and isinstance(loop.system, Map)):
             return Landmark("unresolved", value, "no cycle can be solved for beyond it")
         for offset in (3e-3, 1e-2, 3e-2) if cycle.attracting else ():

@@ -162,11 +162,12 @@ class Along:
     def _event(self, crossing: Crossing, kind: Type, multiplicity: int, **details: Any) -> Bifurcation:
         local, ends = self.local(crossing.at), np.array([crossing.low, crossing.high])
         value, (before, after) = float(local.system.p[self.index]), self._points(ends)[2]
-        slack = 4 * EPS * abs(value)
+        span = self.branch.family.span
+        # Where branches meet, rounding moves the points themselves.
+        slack = 4 * EPS * abs(value) + 1e-11 * (span.high - span.low) * (kind == "branch-point")
         bracket = min(before, after, value) - slack, max(before, after, value) + slack
         leading = 0 in crossing.modes and kind != "fold"
         side = ("below" if crossing.rising == (before <= after) else "above") if leading else None
-        span = self.branch.family.span
         short = round(value, 12 - int(np.log10(span.high - span.low)))
         value = short + 0.0 if bracket[0] <= short <= bracket[1] else value
         u = self.branch.at(crossing.at).u

@@ -79,8 +79,10 @@ def solved(label: str, system: Map | Flow, span: Range | None, guess: Guess) -> 
             and loop.turn(found.u) > 2 * (system.model == "map")
         ):
             accepted = loop.accept(found)
-            if accepted and loop.winds_once(accepted.u) and loop.describe(accepted.u).within(system.game.limits):
-                return loop, accepted
+            if accepted and loop.winds_once(accepted.u):
+                cycle = loop.describe(accepted.u)
+                if cycle.sound and cycle.within(system.game.limits):
+                    return loop, accepted
             if loop.exhausted:
                 break
     return None

@@ -8,9 +8,14 @@ from .continuation import length
 from .floquet import across, normal_bases
 
 FEWEST = 4
-BRIEF = 0.003  # A piece with a smaller share of the period may be about to vanish.
+_BRIEF = 0.003  # A piece with a smaller share of the period may be about to vanish.
+_LONG = 0.7  # In one with a larger share, the cycle may change where no node sees it.
 _STRETCH = 100
 _MAX_UNKNOWNS = 1200
+
+
+def plainly_good(slopes: Floats, shares: Floats) -> bool:
+    return bool(len(shares) == FEWEST and np.abs(slopes).max() < 10 and _BRIEF < shares.min() <= shares.max() < _LONG)
 
 
 def layout(
@@ -21,13 +26,15 @@ def layout(
     `arrivals` and `midway` are the velocities at each piece's end and in its middle. `slopes` and `pushes` are
     its derivatives by its start and by the parameter.
     """
-    count, following = len(nodes), np.roll(np.arange(len(nodes)), -1)
+    count, period, following = len(nodes), durations.sum(), np.roll(np.arange(len(nodes)), -1)
     # Past a saddle, an error across the flow turns into a far larger one along it, so both parts count.
-    errors = slopes @ np.roll(normal_bases(arrivals), 1, axis=0)
+    bases = normal_bases(arrivals)
+    errors = slopes @ np.roll(bases, 1, axis=0)
     # A piece that contracts and then expands shows it only in how it magnifies what happens on the way.
+    pushes = bases @ bases.swapaxes(1, 2) @ pushes
     errors = np.concatenate([errors, pushes / max(1, np.median(np.abs(pushes).sum(axis=(1, 2))))], axis=2)
     stretch, speeds = np.abs(errors).max(axis=(1, 2)), length(arrivals)
-    halved = (stretch > _STRETCH) & (nodes.size + count < _MAX_UNKNOWNS / 2)
+    halved = ((stretch > _STRETCH) | (durations > _LONG * period)) & (nodes.size + count < _MAX_UNKNOWNS / 2)
     ends_dropped = np.zeros(count, bool)
     if tidy:
         # A long piece that ends in a fast part misses by far if it is slightly late, so its end is moved back.
@@ -37,8 +44,12 @@ def layout(
         ends_dropped &= normal * stretch[following] < _STRETCH / 3
         halved |= ends_dropped
         idle = np.abs(slopes[following] @ errors).max(axis=(1, 2)) < _STRETCH / 5
-        brief = np.minimum(durations, durations[following]) < BRIEF * durations.sum()
-        idle &= ~halved & ~halved[following] & (durations + durations[following] < patience[following])
+        brief = np.minimum(durations, durations[following]) < _BRIEF * period
+        idle &= (
+            ~halved
+            & ~halved[following]
+            & (durations + durations[following] < np.minimum(patience[following], period / 8))
+        )
         for i in np.flatnonzero(idle | brief & (np.minimum(stretch, stretch[following]) < 3)):
             spare = count + halved.sum() - ends_dropped.sum() > FEWEST
             ends_dropped[i] |= (spare or brief[i]) and not (ends_dropped[i - 1] or ends_dropped[following[i]])

@@ -19,6 +19,8 @@ from .result import unlisted
 from .spectrum import Complexes
 
 TURN_WEIGHT = 0.25
+LOOSEST = 1e-6
+"""The largest residual of a cycle that counts as solved for."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Cycle:
     """Points along it, in order."""
     phases: Floats | None = unlisted()
     """On a smooth curve, the fraction of a turn at each of those points. They crowd where a flow changes quickly."""
+
+    @property
+    def sound(self) -> bool:
+        return self.residual <= LOOSEST and self.size > 0
 
     def room(self, limits: Floats) -> float:
         """How far inside their bounds the variables that move stay, relative to the cycle's size."""

@@ -10,13 +10,13 @@ from itertools import groupby
 import numpy as np
 
 from ..dynamics.systems import Flow
-from ..dynamics.variational import Segments
+from ..dynamics.variational import Ends, Segments
 from ..engines.base import Floats
 from .arcs import DEGREE, Arcs, cut, roughness
 from .continuation import Solution, correct, correct_all, length
 from .floquet import multipliers
 from .inputs import Range
-from .layout import BRIEF, FEWEST, joined, layout
+from .layout import FEWEST, joined, layout, plainly_good
 from .loops import TURN_WEIGHT, Cycle, Loop
 
 _SHARE_WEIGHT = 0.25
@@ -25,7 +25,9 @@ _ARCS = 3  # into which a piece, or an arc that is too rough, is cut
 
 class Shooting(Loop):
     system: Flow
-    batched, extras, largest = True, 1, 1 / 8
+    _ends: Ends
+    """Of the pieces that were last evaluated."""
+    batched, extras, largest, last_step = True, 1, 1 / 8, 1e-6
 
     def __init__(self, label: str, system: Flow, span: Range | None, outline: Floats, scale: float) -> None:
         super().__init__(label, system, span, outline, scale)
@@ -56,9 +58,15 @@ class Shooting(Loop):
         return normals / length(normals)[..., None]
 
     def anchor(self, u: Floats) -> None:
-        """The planes pass through these nodes. They and the sum of the shares are the linear equations."""
-        nodes, p, durations = self._pieces(u)
-        (count, n), velocities = nodes.shape[-2:], self._segments.velocities(nodes, p)
+        self._guess = u
+
+    def _fix_planes(self, nodes: Floats, p: Floats, durations: Floats) -> None:
+        """They pass through the guess. They and the sum of the shares are the linear equations."""
+        u, (count, n), before = self._guess, nodes.shape[-2:], np.arange(-1, nodes.shape[-2] - 1)
+        own, arriving = self._segments.velocities(nodes, p), self._ends.velocities[..., before, :]
+        # Just off a stiff cycle the flow points at it, not along it. The piece that arrives there knows better.
+        close = length(self._ends.points[..., before, :] - nodes) < 0.3 * length(nodes - nodes[..., before, :])
+        velocities = np.where((close & (length(arriving) < 2 * length(own)))[..., None], arriving, own)
         rows, pieces = np.arange(count * n).reshape(count, n), count * n + np.arange(count)[:, None]
         self._blocks, self._shares = (..., rows[:, :, None], rows[:, None, :]), (..., rows, pieces)
         self._frame = frame = np.zeros((*u.shape[:-1], u.shape[-1] - 1, u.shape[-1]))
@@ -78,9 +86,11 @@ class Shooting(Loop):
 
     def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
         (nodes, p, durations), n, flat = self._pieces(u), self.system.n, (*u.shape[:-1], -1)
+        total = durations.sum(axis=-1, keepdims=True) if u is self._guess else self._total
         # Where Newton's method has lost its way, the integration would be long.
-        durations[~(np.abs(durations / self._total - 2) < 2)] = np.nan
-        ends = self._ends = self._segments(nodes, p, durations)
+        ends = self._ends = self._segments(nodes, p, np.where(np.abs(durations / total - 2) < 2, durations, np.nan))
+        if u is self._guess:
+            self._fix_planes(nodes, p, durations)
         jacobian, unit, size = self._frame.copy(), self.unit(nodes.shape[-2]), nodes.shape[-2] * n
         jacobian[self._blocks] = ends.slopes[..., :n]
         jacobian[self._shares] = ends.velocities * (self.turns(u)[..., None, None] / (_SHARE_WEIGHT * unit))
@@ -93,7 +103,7 @@ class Shooting(Loop):
         """It comes with new pieces wherever the present ones make Newton's method fragile or slow."""
         u, count = found.u, self.count(found.u)
         slopes = self._round @ self._ends.slopes[..., : self.system.n] @ self._back
-        if count == FEWEST and np.abs(slopes).max() < 10 and np.abs(u[-2 - count : -2]).min() > BRIEF * _SHARE_WEIGHT:
+        if plainly_good(slopes, np.abs(u[-2 - count : -2]) / _SHARE_WEIGHT):
             return found
         rows = np.array([u, u + 1e-7 * found.tangent])  # The second row carries the tangent over.
         nodes, p, durations = self._pieces(rows)
@@ -101,8 +111,8 @@ class Shooting(Loop):
             nodes, durations = np.roll(nodes[:, ::-1], 1, axis=1), -durations[:, ::-1]
         else:
             middles = self._segments.path(nodes, p, durations / 2, 1)[0][:, :, 1]
-            velocities = self._ends.velocities, self._segments.velocities(middles[0], p[0])
-            points, arrivals, midway = (rows @ self._round.T for rows in (nodes[0], *velocities))
+            views = nodes[0], self._ends.velocities, self._segments.velocities(middles[0], p[0])
+            points, arrivals, midway = (view @ self._round.T for view in views)
             pushes = (
                 self._round @ self._ends.slopes[..., self.system.n :] * (self.span.slope(u[-1]) if self.span else 0)
             )
@@ -145,7 +155,7 @@ class Shooting(Loop):
             finer = self._segments.path(points[rough, :, 0], p[owners[rough], 0], durations[rough], _ARCS * DEGREE)[0]
             parts = np.ones(len(points), int)
             parts[rough] = _ARCS
-            points, durations, owners = (a.repeat(parts, axis=0) for a in (points, durations / parts, owners))
+            points, durations, owners = points.repeat(parts, 0), (durations / parts).repeat(parts), owners.repeat(parts)
             fresh = np.flatnonzero(parts.repeat(parts) > 1)
             points[fresh] = cut(finer)
         if durations[0] < 0:

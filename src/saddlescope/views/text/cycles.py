@@ -35,7 +35,9 @@ def headline(result: Cycles) -> Iterator[str]:
     for branch in result.branches:
         assert result.vary is not None
         name = result.vary.name
-        events = [f", {_EVENTS.get(e.type, 'changes stability')} {e.reason or f'at {num(e.value, 8)}'}" for e in branch.events]
+        events = [
+            f", {_EVENTS.get(e.type, 'changes stability')} {e.reason or f'at {num(e.value, 8)}'}" for e in branch.events
+        ]
         start, end = (_landmark(mark, name) for mark in (branch.start, branch.end))
         owner = who(branch.method, branch.model)
         yield f"Branch {branch.branch}, of {owner}, begins at {start}{''.join(events)} and ends at {end}."
