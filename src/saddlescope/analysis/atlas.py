@@ -10,7 +10,7 @@ from ..dynamics.orbits import Stepper
 from ..dynamics.systems import Flow, Map
 from ..engines.base import Floats
 from ..engines.sieve import ESCAPED, RUNNING, Trap
-from .fate import Orbit, Outcome
+from .fate import STEADY, Orbit, Outcome
 from .resting import Funnel
 from .sorting import UNTRAPPED, Sorter
 from .stationary import find_points
@@ -70,10 +70,16 @@ class Atlas:
             limit = budget(len(open_))
             final = self.sorter.horizon >= limit
             tries = np.random.default_rng(0).choice(open_, min(len(open_), 12 if final else 2), replace=False)
-            if not any(self.learn(z) for z in starts(tries)):
+            if not any(self.learn(z) for z in self._strange(starts(tries))):
                 if final:
                     return
                 self.sorter = self.sorter.until(min(4 * self.sorter.horizon, limit))
+
+    def _strange(self, starts: Floats) -> Floats:
+        """Without those that are merely slow to reach a known trap, which would teach nothing."""
+        if not self.sorter.traps or self.sorter.horizon * self.sorter.stepper.cost > self._operations / 500:
+            return starts
+        return starts[self.sorter.patient(starts) < 0]
 
     def pilot(self, starts: Floats, budget: int) -> Any:
         """Find the attractors that these starts reach, and return their labels."""
@@ -91,7 +97,8 @@ class Atlas:
         w = self.system.start(z)
         orbit = Orbit(Stepper(self.system, w, operations=self._operations), w)
         outcome = orbit.decide()
-        if outcome.fate in ("undecided", "diverges"):
+        # No sieve sees a slow drift outward, so that is left to a census.
+        if outcome.fate in ("undecided", "diverges") and outcome.reason != STEADY:
             self.others.setdefault(RUNNING if outcome.fate == "undecided" else ESCAPED, outcome)
             self._operations /= 2 if outcome.fate == "undecided" and self._operations > 1e8 else 1
             return False

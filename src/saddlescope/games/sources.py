@@ -76,7 +76,7 @@ def read_formula(
         player, option, letter = ("minimiser", "--min", "x") if not x else ("maximiser", "--max", "y")
         raise InputError(
             f"The {player} has no variable. Call its variables {letter}, {letter}1, {letter}2…, "
-            f"or name them with {option}."
+            f"or name them with {option}. For a single player, give the gradient with --as field."
         )
     return Symbolic(tuple(trees), structure, tuple(x + y), len(x), tuple(parameters))
 
@@ -104,8 +104,11 @@ def read_function(function: Callable[..., Any], x: Floats, y: Floats, params: Ma
         raise InputError(f"The function returns {len(trees)} values. Return one objective, or two losses.")
     structure: Structure = "objective" if len(trees) == 1 else "losses"
     source = Symbolic(trees, structure, tuple(first + second), x.size, tuple(map(canonical, params)))
-    _compare(source, lambda z: function(z[: x.size].reshape(x.shape)[()], z[x.size :].reshape(y.shape)[()], **params),
-             np.r_[x.ravel(), y.ravel()], params)  # fmt: skip
+
+    def flat(z: Floats) -> Any:
+        return function(z[: x.size].reshape(x.shape)[()], z[x.size :].reshape(y.shape)[()], **params)
+
+    _compare(source, flat, np.r_[x.ravel(), y.ravel()], params)
     return source
 
 
