@@ -67,6 +67,13 @@ class Segments:
         after = integrate(engine, lambda w: velocity(w, p[:-1]), *course, measured=n, excess=excess, jumps=self.jumps)
         return engine.concat(after)
 
+    def _iterate(self, states: Floats, p: Floats, samples: int) -> Floats:
+        if self.system.game.symbolic:
+            return self._iterator(states, p, samples, 1)
+        # JAX takes seconds to compile for each size of batch, so it is given only one.
+        batches = np.resize(np.arange(len(states)), (-(-len(states) // 16), 16))
+        return np.concatenate([self._iterator(states[rows], p[rows], samples, 1) for rows in batches])[: len(states)]
+
     def _run(self, starts: Floats, columns: Floats, p: Floats, durations: Floats, samples: int) -> Floats:
         """z, its tangents and the swelling, by start, orbit and sample."""
         n, count, orbits = self.system.n, p.shape[-1], len(columns) // self._carried
@@ -76,7 +83,7 @@ class Segments:
         own[..., :count], own[..., count:-2] = p[..., None, :], columns[:, n].reshape(orbits, -1)
         own[..., -2], own[..., -1] = np.sign(durations), np.abs(durations)
         states[..., -3], states[..., -2], states[..., -1] = 0, own[..., -1] * min(1, samples / 6), _ALLOWANCE
-        ends = self._iterator(states.reshape(-1, states.shape[-1]), own.reshape(-1, own.shape[-1]), samples, 1)
+        ends = self._iterate(states.reshape(-1, states.shape[-1]), own.reshape(-1, own.shape[-1]), samples)
         if not ends[:, -1, -1].min() > 0:
             ends[~(ends[:, -1, -1] > 0)] = np.nan
         return ends.reshape(*shape, samples, -1)[..., :-2]
