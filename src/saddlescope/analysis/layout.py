@@ -43,13 +43,11 @@ def layout(
         ends_dropped = (durations > patience) & (length(midway) < speeds / 3)
         ends_dropped &= normal * stretch[following] < _STRETCH / 3
         halved |= ends_dropped
+        # Nodes drift together as the cycle changes, so short pieces that magnify little are joined.
         idle = np.abs(slopes[following] @ errors).max(axis=(1, 2)) < _STRETCH / 5
         brief = np.minimum(durations, durations[following]) < _BRIEF * period
-        idle &= (
-            ~halved
-            & ~halved[following]
-            & (durations + durations[following] < np.minimum(patience[following], period / 8))
-        )
+        idle &= durations + durations[following] < np.minimum(patience[following], period / 8)
+        idle &= ~halved & ~halved[following]
         for i in np.flatnonzero(idle | brief & (np.minimum(stretch, stretch[following]) < 3)):
             spare = count + halved.sum() - ends_dropped.sum() > FEWEST
             ends_dropped[i] |= (spare or brief[i]) and not (ends_dropped[i - 1] or ends_dropped[following[i]])

@@ -32,7 +32,7 @@ class Shooting(Loop):
     def __init__(self, label: str, system: Flow, span: Range | None, outline: Floats, scale: float) -> None:
         super().__init__(label, system, span, outline, scale)
         # Angles and stretches are judged where the outline is round, so that the variables' units don't matter.
-        squares, axes = np.linalg.eigh(np.cov(outline.T))
+        squares, axes = np.linalg.eigh(np.nan_to_num(np.cov(outline.T)))
         widths = np.sqrt(squares.clip(max(squares[-2], 1e-16 * squares[-1]) + 1e-300))
         self._round, self._back = (axes / widths).T, axes * widths
         self._segments = Segments(system, self.index)
@@ -113,23 +113,24 @@ class Shooting(Loop):
             middles = self._segments.path(nodes, p, durations / 2, 1)[0][:, :, 1]
             views = nodes[0], self._ends.velocities, self._segments.velocities(middles[0], p[0])
             points, arrivals, midway = (view @ self._round.T for view in views)
-            pushes = (
-                self._round @ self._ends.slopes[..., self.system.n :] * (self.span.slope(u[-1]) if self.span else 0)
-            )
+            pace = self.span.slope(u[-1]) if self.span else 0
+            pushes = pace * self._round @ self._ends.slopes[..., self.system.n :]
             kept = layout(points, arrivals, midway, slopes, pushes, np.abs(durations[0]), tidy)
             if kept[:, 0].all() and not kept[:, 1].any():
                 return found
             nodes, durations = np.stack([nodes, middles], axis=2)[:, kept], joined(durations, kept)
+        better = self._moved(nodes, p, durations, rows[:, -1])
+        return self.accept(better, tidy=False) if better else found
+
+    def _moved(self, nodes: Floats, p: Floats, durations: Floats, t: Floats) -> Solution | None:
+        """The solution on the first row of new pieces, with its tangent towards the second."""
         # New nodes slide along the cycle from one row to the next, which the planes don't allow.
         velocities = self._segments.velocities(nodes[0], p[0])
-        slides = np.vecdot(nodes[1] - nodes[0], self._normals(velocities)) / np.vecdot(
-            velocities, self._normals(velocities)
-        )
-        nodes[1] -= slides[:, None] * velocities
-        durations[1] += slides - np.roll(slides, -1)
-        here, ahead = map(self._packed, nodes, durations, rows[:, -1])
-        better = correct(self, here, (ahead - here) / length(ahead - here))
-        return self.accept(better, tidy=False) if better else found
+        normals = self._normals(velocities)
+        slides = np.vecdot(nodes[1] - nodes[0], normals) / np.vecdot(velocities, normals)
+        here = self._packed(nodes[0], durations[0], t[0])
+        ahead = self._packed(nodes[1] - slides[:, None] * velocities, durations[1] + slides - np.roll(slides, -1), t[1])
+        return correct(self, here, (ahead - here) / length(ahead - here))
 
     def near(self, guesses: Floats, normals: Floats) -> list[Solution | None]:
         return correct_all(self, guesses, normals)
