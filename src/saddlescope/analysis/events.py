@@ -70,7 +70,7 @@ class Along:
     def _points(self, places: Floats) -> tuple[Floats, Floats, Floats]:
         """The points, their errors, and the parameter's values."""
         family = self.branch.family
-        u = np.array([self.branch.at(place).u for place in places])
+        u = np.array([solution.u for solution in self.branch.at_all(places.tolist())])
         z = family.point(u)
         return z, 64 * EPS * np.abs(z) * (z == u[:, :-1] * family.scale), family.span.value(u[:, -1])
 
@@ -88,7 +88,7 @@ class Along:
             gone = -1.0 if system.model == "map" else -np.abs(matrices).max(axis=(1, 2), keepdims=True) - 1e-300
             return np.where(held[:, None] | held[:, :, None], gone * np.eye(system.size), matrices)
 
-        return Spectrum.of(matrices(z), system.model == "map", lambda: matrices(z + error))
+        return Spectrum.of(matrices(z), system.model == "map", (lambda: matrices(z + error)) if error.any() else None)
 
     @cached_property
     def scan(self) -> Scan:
@@ -162,11 +162,12 @@ class Along:
     def _event(self, crossing: Crossing, kind: Type, multiplicity: int, **details: Any) -> Bifurcation:
         local, ends = self.local(crossing.at), np.array([crossing.low, crossing.high])
         value, (before, after) = float(local.system.p[self.index]), self._points(ends)[2]
-        slack = 4 * EPS * abs(value)
+        span = self.branch.family.span
+        # Where branches meet, rounding moves the points themselves.
+        slack = 4 * EPS * abs(value) + 1e-11 * (span.high - span.low) * (kind == "branch-point")
         bracket = min(before, after, value) - slack, max(before, after, value) + slack
         leading = 0 in crossing.modes and kind != "fold"
         side = ("below" if crossing.rising == (before <= after) else "above") if leading else None
-        span = self.branch.family.span
         short = round(value, 12 - int(np.log10(span.high - span.low)))
         value = short + 0.0 if bracket[0] <= short <= bracket[1] else value
         u = self.branch.at(crossing.at).u
