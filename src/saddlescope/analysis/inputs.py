@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -85,25 +86,26 @@ class Range:
     low: float
     high: float
 
-    @property
+    @cached_property
     def _knee(self) -> float:
         nearest = 0.0 if self.low <= 0 <= self.high else min(abs(self.low), abs(self.high))
         return max(nearest, (self.high - self.low) / (1e9 if nearest else 30))
 
+    @cached_property
     def _stretch(self) -> tuple[float, float]:
         start, end = np.arcsinh(np.array([self.low, self.high]) / self._knee)
         return start, end - start
 
     def value(self, t: Any) -> Any:
-        start, width = self._stretch()
+        start, width = self._stretch
         return self._knee * np.sinh(start + width * t)
 
     def slope(self, t: Any) -> Any:
-        start, width = self._stretch()
+        start, width = self._stretch
         return self._knee * width * np.cosh(start + width * t)
 
     def place(self, value: Any) -> Any:
-        start, width = self._stretch()
+        start, width = self._stretch
         return (np.arcsinh(value / self._knee) - start) / width
 
     @property

@@ -13,8 +13,8 @@ from ..errors import InputError, whole
 from ..games.game import Game
 from . import jobs
 from .bifurcate import Survey, Systems, having, systems_for
-from .branches import Branch
 from .census import FATES, Census, census
+from .chains import Chain
 from .inputs import Box, Methods, Range, Vary, box_for, methods_for, ranges_for, start_for, step_from
 from .loci import BifurcationCurve, Locus, SpecialPoint
 from .result import Array, Gridded, Problem, Setting, unlisted, verb
@@ -127,7 +127,7 @@ def _trace(
     special: list[SpecialPoint],
 ) -> None:
     """Every curve that one of a few lines across the plane meets."""
-    traced: list[tuple[tuple[str, str, str], Branch]] = []
+    traced: list[tuple[tuple[str, str, str], Chain[Locus]]] = []
     for moving, t in ((k, t) for k in (0, 1) for t in (_LINES if game.size <= 10 else _LINES[::3])):
         fixed = spans[1 - moving]
         on_line = [(label, system.changed(fixed.index(system), fixed.value(t))) for label, system in systems]
@@ -136,7 +136,7 @@ def _trace(
             (system,) = [s for label, s in systems if (label, s.model) == (event.method, event.model)]
             seed, key = np.insert(event.u, len(event.u) - moving, t), (event.method, event.model, event.type)
             locus = Locus(system, spans, box, event)
-            if any(Branch(locus, branch.nodes).holds(seed) for other, branch in traced if other == key):  # type: ignore[arg-type]
+            if any(Chain(locus, chain.nodes).holds(seed) for other, chain in traced if other == key):
                 continue
             if len(traced) < 60 and (found := locus.trace(seed)):
                 curves.append(found[0])

@@ -272,7 +272,8 @@ class Flow(System):
         def projected(z: Array) -> Array:
             return held(self.game, z, p[count + 2] * velocity(z, p[:count]))
 
-        z, clock = integrate(self.engine, projected, w[: self.n], p[count], w[self.n :], p[count + 1], settle=clip)
+        course = w[: self.n], p[count], w[self.n :], p[count + 1]
+        z, clock = integrate(self.engine, projected, *course, settle=clip, jumps=not self.game.smooth)
         return self.engine.concat([z, clock])
 
     def iterator(self, wide: bool = False) -> Iterator:

@@ -7,8 +7,8 @@ from ...games.catalog import ONE_LAYER
 from ...games.game import Game
 from ...methods import AGDA, GDA
 from ..bifurcate import Survey
-from ..cycle_search import small_cycle, solved
 from ..events import Bifurcation
+from ..guesses import small_cycle, solved
 from ..inputs import Range, box_for
 from ..local import Local
 from ..run import run
