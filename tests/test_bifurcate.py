@@ -168,3 +168,17 @@ def test_a_branch_point_on_a_curved_branch(power, seed):
     (event,) = events(game, Flow(), m=(-2, 2))
     assert event.type == "branch-point"
     assert event.bracket[0] <= value <= event.bracket[1] < event.bracket[0] + 1e-8
+
+
+@pytest.mark.parametrize("coupling", ["x y - y^2/2", "2 x y - 2 y^2"], ids=["double zero", "simple zero"])
+def test_a_pitchfork_is_one_branch_point(coupling):
+    game = ss.Game.from_formula(f"a x^2/2 + x^4/4 + {coupling}", {"a": 0})
+    found = ss.bifurcate(game, ss.methods.GDA(0.15), vary={"a": (-2, 1)}).bifurcations
+    assert [(e.type, e.value) for e in found] == [("branch-point", pytest.approx(-1))] * 2
+
+
+def test_a_change_of_stability_at_a_bound_is_in_the_lead():
+    game = ss.Game.from_formula("(x - a)^2 + y(x - 1)", {"a": 0}).with_bounds({"y": (0, np.inf)})
+    text = str(ss.bifurcate(game, ss.methods.GDA(1.5), vary={"a": (0, 2)}))
+    assert "gda gains or loses its attracting point near a = 1" in text.split("\n\n")[0]
+    assert "y meets its bound near a = 1" in text

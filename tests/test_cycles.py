@@ -281,3 +281,9 @@ def test_the_cycle_of_projected_gda():
     radii = np.linalg.norm(path[10_000:], axis=1)
     assert cycle.attracting
     assert (*cycle.radius, *cycle.high) == approx((radii.min(), radii.max(), 1, 1), rel=1e-6)
+
+
+def test_a_strongly_repelling_cycle_between_two_attracting_ones():
+    growth = "(x^2 + y^2 - 1)(x^2 + y^2 - 4)(x^2 + y^2 - 9)/50"
+    found = ss.cycles(ss.Game.from_field(f"x {growth} - y; y {growth} + x"), box=(-4, 4)).cycles
+    assert [(c.attracting, c.radius[0]) for c in found] == [(r != 2, pytest.approx(r)) for r in (1, 2, 3)]

@@ -19,17 +19,7 @@ from .result import Problem, Result, Setting, unlisted, verb
 from .sizes import points_of
 
 Systems = list[tuple[str, Map | Flow]]
-_SLICES = (
-    0.0,
-    1.0,
-    0.509,
-    0.263,
-    0.757,
-    0.127,
-    0.383,
-    0.631,
-    0.881,
-)  # off the round values where points merge
+_SLICES = (0.0, 1.0, 0.509, 0.263, 0.757, 0.127, 0.383, 0.631, 0.881)  # off the round values where points merge
 
 
 @dataclass(frozen=True)
@@ -203,7 +193,11 @@ class Survey:
             if 1e-4 < u[-1] < 1 - 1e-4:
                 where = f"near {family.span.name} = {family.span.value(u[-1]):.4g}"
                 inside = family.at(u[-1]).inside(u[:-1] * family.scale) or not self._confined
-                yield f"A branch can't be followed further {where}." if inside else f"A branch leaves the box {where}."
+                touching = (np.abs(u[:-1] * family.scale - family.game.limits) < 1e-4 * family.scale).any(axis=0)
+                if touching.any():
+                    yield f"{family.game.variables[int(touching.argmax())]} meets its bound {where}."
+                else:
+                    yield ("A branch can't be followed further" if inside else "A branch leaves the box") + f" {where}."
 
     def _record(self, event: Bifurcation) -> None:
         """Branches that meet report the same event; the fullest and sharpest account of it is kept."""

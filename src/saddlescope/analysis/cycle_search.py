@@ -151,7 +151,11 @@ class CycleSearch:
             a, b = self._starts[self._labels == first], self._starts[self._labels == second]
             gaps = np.linalg.norm(a[:, None] - b, axis=2)
             i, j = np.unravel_index(gaps.argmin(), gaps.shape)
-            yield from self._shadow(*self._tear(a[i], b[j]))
+            inside, outside = self._tear(a[i], b[j])
+            yield from self._shadow(inside, outside)
+            # A strongly repelling cycle is shadowed for less than a turn, but in the plane it attracts backwards.
+            if isinstance(self.system, Flow) and self.system.n == 2 and (guess := self._after_a_while(inside, -1)):
+                yield guess
 
     def _tear(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
         """Two starts, as close as rounding allows, on either side of the first change of fate from a to b."""

@@ -139,11 +139,14 @@ class Along:
         return found, notes
 
     def _classify(self, crossing: Crossing, local: Local) -> list[Bifurcation]:
-        critical = self.spectra(np.array([crossing.at])).eigenvalues[0, crossing.modes]
+        eigenvalues = self.spectra(np.array([crossing.at])).eigenvalues[0]
+        critical = eigenvalues[crossing.modes]
         scale = np.abs(local.spectrum.eigenvalues).max()
         turning = np.abs(critical.imag) > 1e-7 * np.abs(critical) + 1e3 * EPS * scale
         # A repeated real eigenvalue can split into a pair by rounding; a true pair stays away from zero.
         turning &= np.abs(critical.imag) > 10 * np.abs(local.spectrum.growth[crossing.modes].max())
+        # At a double zero, one real mode can cross while its partner only touches zero.
+        turning &= ~np.isin(critical.conj(), np.delete(eigenvalues, crossing.modes))
         flipping = ~turning & (critical.real < -1) & local.spectrum.discrete
         groups: list[tuple[Type, Complexes]] = [
             (
@@ -170,7 +173,7 @@ class Along:
         side = ("below" if crossing.rising == (before <= after) else "above") if leading else None
         short = round(value, 12 - int(np.log10(span.high - span.low)))
         value = short + 0.0 if bracket[0] <= short <= bracket[1] else value
-        u = self.branch.at(crossing.at).u
+        value, u = float(np.clip(value, span.low, span.high)), self.branch.at(crossing.at).u
         point = np.where(np.abs(u[:-1]) < 1e-14, 0.0, local.point.z)
         details |= {"stable_side": side, "local": local, "u": u, "branch": self.branch, "place": crossing.at}
         return Bifurcation(self.label, self.system.model, kind, value, bracket, point, multiplicity, **details)

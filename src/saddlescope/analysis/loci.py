@@ -94,10 +94,18 @@ class Locus(Curve):
             ]
         )
 
+    def _directions(self, residual: Floats, jacobian: Floats) -> Floats:
+        """Those in which Newton's method can move: along the stationary points, and back onto them."""
+        if self.kind == "branch-point" or len(residual) < 3 or not np.isfinite(np.c_[jacobian, residual]).all():
+            return np.eye(jacobian.shape[1])
+        left, sizes, right = np.linalg.svd(jacobian)
+        back = np.nan_to_num(residual @ left / sizes) @ right[:-2]
+        return np.vstack([right[-2:], back / (np.linalg.norm(back) or 1)])
+
     def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
         residual, jacobian = self._stationarity(u)
-        around = u + _H * np.vstack([0 * u, np.eye(len(u)), -np.eye(len(u))])
-        matrices = self._matrices(around)
+        directions = self._directions(residual, jacobian)
+        matrices = self._matrices(u + _H * np.vstack([0 * u, directions, -directions]))
         if not np.isfinite(matrices).all():
             return np.full(len(u) - 1, np.nan), np.eye(len(u) - 1, len(u))
         if self.rotating:
@@ -108,7 +116,7 @@ class Locus(Curve):
             shifted = matrices + 2 * np.eye(matrices.shape[1]) * (self.kind == "flip")
             left, _, right = np.linalg.svd(shifted[0])
             tests = left[:, -1] @ shifted @ right[-1]
-        gradient = (tests[1 : len(u) + 1] - tests[len(u) + 1 :]) / (2 * _H)
+        gradient = np.subtract(*tests[1:].reshape(2, -1)) / (2 * _H) @ directions
         left, sizes, _ = np.linalg.svd(jacobian[:, :-2]) if self.kind == "branch-point" else (jacobian, np.ones(2), 0)
         if self.kind == "branch-point" and sizes[-1] <= 1e-2 * np.abs(jacobian).max() + 1e-2 * np.abs(gradient).max():
             # Where branches meet, one equation of F says nothing. In its place, F must not change across the curve.

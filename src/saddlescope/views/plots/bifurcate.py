@@ -1,5 +1,7 @@
 """The bifurcation diagram, and the growth rate against the parameter."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -24,10 +26,10 @@ def palette(result: Bifurcations) -> dict[tuple[str, str], str]:
     return {key: PALETTE[i % len(PALETTE)] for i, key in enumerate(keys)}
 
 
-def solid_or_dashed(axes: Axes, x: Floats, y: Floats, attracting: np.ndarray, **style: object) -> None:
+def solid_or_dashed(axes: Axes, x: Floats, y: Floats, attracting: np.ndarray, **style: Any) -> None:
     for dashes, part in (("-", attracting), ("--", ~attracting)):
         reach = part | np.r_[part[1:], False] | np.r_[False, part[:-1]] if dashes == "-" else part
-        axes.plot(x, np.where(reach, y, np.nan), ls=dashes, **style)  # type: ignore[arg-type]
+        axes.plot(x, np.where(reach, y, np.nan), ls=dashes, **style)
         style = style | {"label": None}
 
 
@@ -58,12 +60,14 @@ def draw_diagram(axes: Axes, result: Bifurcations) -> int:
             label=who(*key),
         )
     for event in result.bifurcations:
-        style = {"mfc": colour[event.method, event.model], "mec": "black", "ms": 7, "zorder": 5}
-        axes.plot(event.value, event.point[moving], MARKERS[event.type], **style)  # type: ignore[arg-type]
+        style: dict[str, Any] = {"mfc": colour[event.method, event.model], "mec": "black", "ms": 7, "zorder": 5}
+        axes.plot(event.value, event.point[moving], MARKERS[event.type], **style)
         axes.plot([], [], MARKERS[event.type], mfc="white", mec="black", label=f"{NAMES[event.type]} point")
     _parameter_axis(axes, result)
     axes.set(
-        ylabel=result.problem.variables[moving] if len(result.box) > 1 else f"variable {moving + 1}",
+        ylabel=result.problem.variables[moving]
+        if len(result.problem.variables) == len(result.box)
+        else f"variable {moving + 1}",
         title="Solid attracts, dashed repels",
     )
     legend(axes)
