@@ -12,7 +12,7 @@ import time
 import numpy as np
 
 import saddlescope as ss
-from saddlescope.analysis.sizes import local_at, points_of
+from saddlescope.analysis.points.sizes import local_at, points_of
 from saddlescope.dynamics.systems import Map
 
 STEP = 0.2

@@ -21,7 +21,7 @@ from torch.nn.functional import softplus
 from torch.optim import SGD, Adam, AdamW, RMSprop
 
 import saddlescope as ss
-from saddlescope.analysis.krylov import Arnoldi
+from saddlescope.analysis.matrix_free.krylov import Arnoldi
 from saddlescope.analysis.training.ends import ends
 
 torch.set_num_threads(1)

@@ -11,16 +11,16 @@ from ..engines.base import Floats
 from ..errors import InputError
 from ..games.game import Game
 from ..methods.contract import Method
-from .condition import checked_norm
 from .inputs import Box, Methods, box_echo, box_for, methods_for
-from .local import Local
-from .remedies import alternatives, confirmed, penalty_branch, remedies
+from .points.condition import checked_norm
+from .points.local import Local
+from .points.remedies import alternatives, confirmed, penalty_branch, remedies
+from .points.sizes import points_of, site_at
+from .points.spectrum import Complexes
+from .points.stationary import Kind, Search, Stationarity, Stationary
+from .points.trust import spurious_points
+from .points.verdicts import MethodVerdict, judge
 from .result import Problem, Result, Setting, unlisted, verb
-from .sizes import points_of, site_at
-from .spectrum import Complexes
-from .stationary import Kind, Search, Stationarity, Stationary
-from .trust import spurious_points
-from .verdicts import MethodVerdict, judge
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from ..engines.base import Floats
 from ..engines.sieve import ESCAPED, RUNNING
 from ..errors import InputError, whole
 from ..games.game import Game
-from . import jobs, sorting
-from .atlas import MAX_ATTRACTORS, Atlas
-from .fate import Outcome
+from .fates import jobs, sorting
+from .fates.atlas import MAX_ATTRACTORS, Atlas
+from .fates.fate import Outcome
+from .fates.starts import Grid, Sample
 from .inputs import Box, Methods, box_for, methods_for
 from .result import Array, Gridded, Problem, Setting, unlisted, verb
-from .starts import Grid, Sample
 
 MAX_LABELS = 2**27
 _WORK = 1e11  # operations for one pass over the open starts, when no budget is given

@@ -17,13 +17,13 @@ from ..games.game import Game
 from ..methods.contract import Method
 from .basins import Basins, basins
 from .inputs import Box, Methods, box_for, methods_for, start_for
+from .points.stationary import find_points
 from .proofs.field import ExactField
 from .proofs.models import Model
 from .proofs.points import Census, Gap, Zero
 from .proofs.regions import Attraction, Region
 from .proofs.steps import stable_steps
 from .result import Problem, Result, Setting, unlisted, verb
-from .stationary import find_points
 
 SECONDS = 6.0
 _GRACE = 2.0  # The points and a first, small region are worth this many seconds beyond any budget.

@@ -16,11 +16,11 @@ from ..errors import InputError, positive, whole
 from ..games.game import Game
 from ..methods.contract import Method
 from .inputs import Methods, box_for, methods_for
-from .local import Local
+from .points.local import Local
+from .points.sizes import local_at, points_of
+from .points.spectrum import Verdict
+from .points.stationary import Stationary
 from .result import Problem, Result, Setting, verb
-from .sizes import local_at, points_of
-from .spectrum import Verdict
-from .stationary import Stationary
 
 _DENSE = 24
 _DRAWS = 4096

@@ -1,8 +1,6 @@
 """`cycles`: limit cycles of a flow and invariant circles of a method, attracting or repelling."""
 
-from dataclasses import dataclass, replace
-from itertools import pairwise
-from math import ceil
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -11,33 +9,14 @@ from ..dynamics.systems import Flow, Map
 from ..engines.base import Floats
 from ..errors import InputError, whole
 from ..games.game import Game
-from .atlas import distances
-from .bifurcate import Bifurcations, Survey, having, systems_for
-from .circles import Circle
-from .continuation import Solution, correct
-from .cycle_branches import Landmark, Walk
-from .cycle_search import CycleSearch
-from .events import Along, Bifurcation
-from .guesses import loop_for, small_cycle
+from .bifurcate import Bifurcations
+from .bifurcations.survey import Survey, having, systems_for
+from .closed_orbits.loops import Cycle
+from .closed_orbits.search import CycleSearch
+from .closed_orbits.tracer import CycleBranch, Tracer
+from .fates.atlas import distances
 from .inputs import Box, Methods, Range, Vary, box_for, methods_for, ranges_for, step_from
-from .loops import Cycle, Loop
-from .periodic import PeriodicOrbit
 from .result import Problem, Result, Setting, unlisted, verb
-from .shooting import Shooting
-
-_SLICES = (0.047, 0.513, 0.961)
-_FINEST = 24  # Cycles across the range that are enough to find a branch's events, however long it is.
-_BIRTHS = {Shooting: "hopf", Circle: "neimark-sacker", PeriodicOrbit: "flip"}
-
-
-@dataclass(frozen=True)
-class CycleBranch:
-    method: str
-    model: Literal["map", "ode"]
-    branch: int
-    start: Landmark
-    end: Landmark
-    events: list[Landmark]
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,7 +66,7 @@ def cycles(
         return Cycles(*head, corners.T, int(order), None, found, [], list(dict.fromkeys(notes)), None, game)
     systems = having(systems, spans, notes)
     survey = Survey(game, systems, spans[0], corners, guess)
-    tracer = _Tracer(survey, whole(resolution, "The resolution", 4, 1000))
+    tracer = Tracer(survey, whole(resolution, "The resolution", 4, 1000))
     for label, system in systems:
         tracer.from_bifurcations(label, system)
         if guess is None:
@@ -114,117 +93,3 @@ def _same_cycle(a: Cycle, b: Cycle) -> bool:
         return False
     gap = np.linalg.norm(b.shape - np.roll(b.shape, 1, axis=0), axis=1).max()
     return bool(distances(a.shape[:: max(1, len(a.shape) // 32)], b.shape).max() <= gap + 1e-6 * a.size)
-
-
-class _Tracer:
-    def __init__(self, survey: Survey, resolution: int) -> None:
-        self.survey, self.span, self.resolution = survey, survey.family.span, resolution
-        self.cycles: list[Cycle] = []
-        self.branches: list[CycleBranch] = []
-        self.notes: list[str] = []
-
-    def _walk(self, loop: Loop, start: Solution, births: list[Bifurcation]) -> tuple[Walk, Landmark]:
-        walk = Walk(loop, self.survey.family, start, max(loop.largest, 1 / self.resolution))
-        end = walk.end
-        if end.type == "birth":  # It shrank into a point, whose own branch need not be followed again.
-            assert end.point is not None
-            place = self.span.place(end.value)
-            reach, kind = 2 * walk.cycles[-1].size + 0.1 * loop.scale, _BIRTHS[type(loop)]
-            near = [b for b in births if b.type == kind and np.linalg.norm(b.point - end.point) < reach]
-            twin = min(near, key=lambda b: abs(b.u[-1] - place), default=None)
-            if twin and abs(twin.u[-1] - place) < 0.1:
-                births[:] = [b for b in births if b is not twin]
-                return walk, Landmark(twin.type, twin.value, point=twin.point)
-            end = replace(end, type=kind, reason="it shrinks into a point")
-        return walk, end
-
-    def _finish(self, *walks: Walk) -> None:
-        """The directions of one branch, which share their first cycle."""
-        wanted = (self.resolution + len(walks) - 1) / sum(len(walk.cycles) for walk in walks)
-        for walk in walks:
-            walk.finish(ceil(len(walk.cycles) * wanted - 1e-9), 1 / min(self.resolution, _FINEST))
-
-    def _keep(self, loop: Loop, found: list[Cycle], start: Landmark, end: Landmark, events: list[Landmark]) -> None:
-        number = len(self.branches)
-        self.cycles += [replace(cycle, branch=number) for cycle in found]
-        self.branches.append(CycleBranch(loop.label, loop.system.model, number, start, end, events))
-
-    def from_bifurcations(self, label: str, system: Map | Flow) -> None:
-        own = [e for e in self.survey.events if (e.method, e.model) == (label, system.model)]
-        births = [e for e in own if e.type in _BIRTHS.values()]
-        while births:
-            event = births.pop(0)
-            if born := event.criticality in ("supercritical", "subcritical") and self._born(label, system, event):
-                walk, end = self._walk(*born, births)
-                self._finish(walk)
-                self._keep(born[0], walk.cycles, Landmark(event.type, event.value, point=event.point), end, walk.events)
-            else:
-                why = "too close to a resonance" if event.lyapunov else event.criticality
-                self.notes.append(
-                    f"No cycle is followed from {label}'s {event.type} point at {event.value:.6g}: it is {why}."
-                )
-
-    def _born(self, label: str, system: Map | Flow, event: Bifurcation) -> tuple[Loop, Solution] | None:
-        """The first cycle beside a bifurcation. The normal form says how large cycles get over the range."""
-        assert event.mode and event.lyapunov
-        index, local = self.span.index(system), event.local
-        along = Along(label, system, index, event.branch.around(event.place))
-        rates = along.spectra(np.array([0.0, 1.0]))
-        mode = np.abs(rates.eigenvalues - event.mode.eigenvalue).argmin(axis=1)
-        slope = abs(np.diff(rates.growth[[0, 1], mode])[0] / np.diff([node.u[-1] for node in along.branch.nodes])[0])
-        cubic = abs(event.lyapunov) * (event.mode.eigenvalue.imag if system.model == "ode" else 1)
-        width = self.survey.family.width
-        scale = float(np.clip(np.nan_to_num((2 * slope / cubic) ** 0.5), 1e-6 * width, width / 4))
-        for fraction in (0.02, 0.002, 0.1):
-            guess = small_cycle(local, event.mode, fraction * scale)
-            outline = local.state + (guess.states - local.state) / fraction
-            loop = (PeriodicOrbit if event.type == "flip" else loop_for)(label, system, self.span, outline, scale)
-            nodes = guess.nodes(loop.counts(5)[0])
-            u, point = (loop.packed(z, guess.turn, event.u[-1]) for z in (nodes, 0 * nodes + local.state))
-            first = loop.settled(correct(loop, u, (u - point) / np.linalg.norm(u - point)))
-            if first and 0 <= first.u[-1] <= 1 and abs(first.u[-1] - event.u[-1]) < 0.05:
-                return loop, first._replace(coarse=None)
-        return None
-
-    def from_search(self, label: str, system: Map | Flow) -> None:
-        for t in _SLICES if system.size > 1 or system.model == "map" else ():
-            value = float(self.span.value(t))
-            search = CycleSearch(
-                label, system.changed(self.span.index(system), value), self.span, self.survey.family.box, None
-            )
-            for loop, solution in search:
-                cycle = loop.describe(solution.u)
-                if cycle.attracting is not None and 0 < solution.u[-1] < 1 and not self._followed(cycle):
-                    self._both_ways(loop, solution)
-            self.cycles += [
-                replace(cycle, value=value)
-                for cycle in search.observed
-                if not self._followed(replace(cycle, value=value))
-            ]
-            self.notes += search.notes
-
-    def _both_ways(self, loop: Loop, start: Solution) -> None:
-        ahead, end = self._walk(loop, start, [])
-        if end.type == "closed":
-            self._finish(ahead)
-            return self._keep(loop, ahead.cycles, end, end, ahead.events)
-        behind, begin = self._walk(loop, Solution(start.u, -start.tangent), [])
-        self._finish(ahead, behind)
-        return self._keep(loop, behind.cycles[:0:-1] + ahead.cycles, begin, end, behind.events[::-1] + ahead.events)
-
-    def _followed(self, cycle: Cycle) -> bool:
-        """Whether it lies between two neighbours on a branch."""
-        for a, b in pairwise(
-            c for c in self.cycles if (c.method, c.model) == (cycle.method, cycle.model) and c.branch is not None
-        ):
-            low, high = sorted((a.value or 0, b.value or 0))
-            if (
-                a.branch == b.branch
-                and (cycle.model == "ode" or cycle.period == a.period)
-                and low <= (cycle.value or 0) <= high
-                and cycle.attracting in (a.attracting, b.attracting)
-            ):
-                ends = np.array([np.r_[c.low, c.high] for c in (a, b, cycle)])
-                if np.abs(ends[2] - ends[:2].mean(axis=0)).max() <= np.abs(ends[1] - ends[0]).max() + 0.02 * cycle.size:
-                    return True
-        return False

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..engines.base import Floats
 from ..errors import InputError, positive, whole
+from .points.spectrum import Complexes, Verdict
 from .result import Result, unlisted, verb
-from .spectrum import Complexes, Verdict
 from .training import stationarity
 from .training.checkpoint import Bounds, Checkpoint, Setup
 from .training.checks import check, on_a_kink

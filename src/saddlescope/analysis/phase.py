@@ -11,14 +11,14 @@ from ..dynamics.systems import Flow, Map
 from ..engines.base import Floats
 from ..errors import InputError, whole
 from ..games.game import Game
-from . import jobs
-from .bifurcate import Survey, Systems, having, systems_for
-from .census import FATES, Census, census
-from .chains import Chain
+from .bifurcations.chains import Chain
+from .bifurcations.loci import BifurcationCurve, Locus, SpecialPoint
+from .bifurcations.survey import Survey, Systems, having, systems_for
+from .fates import jobs
+from .fates.census import FATES, Census, census
+from .fates.rules import Fate
 from .inputs import Box, Methods, Range, Vary, box_for, methods_for, ranges_for, start_for, step_from
-from .loci import BifurcationCurve, Locus, SpecialPoint
 from .result import Array, Gridded, Problem, Setting, unlisted, verb
-from .rules import Fate
 
 _LINES = (0.013, 0.347, 0.659, 0.989)
 MAX_CELLS = 2**25

@@ -14,11 +14,11 @@ from .analyze import Analysis, analyze
 from .basins import Basins, basins
 from .bifurcate import Bifurcations, bifurcate
 from .cycles import Cycles, cycles
+from .fates.starts import beside
 from .inputs import Box, Methods, Range, Vary, methods_for, ranges_for, step_from
 from .ode import Odes, ode
 from .result import Result, unlisted, verb
 from .run import Run, run
-from .starts import beside
 
 FRAMES = 9
 _MOST_DRAWN = 12

@@ -14,9 +14,9 @@ from ..engines.base import Floats
 from ..errors import InputError, whole
 from ..games.game import Game
 from ..methods.contract import Method
-from .fate import Orbit, Outcome
+from .fates.fate import Orbit, Outcome
+from .fates.noisy import noisy_run
 from .inputs import Box, Methods, box_for, methods_for, start_for
-from .noisy import noisy_run
 from .result import Problem, Result, Setting, unlisted, verb
 
 MAX_KEPT = 200_000_000

@@ -9,10 +9,10 @@ import numpy as np
 from ...dynamics.linear import field_product
 from ...dynamics.systems import shared
 from ...engines.base import Array, Floats
-from ..branches import Family
-from ..crossings import Crossing, Scan
-from ..events import Along, Bifurcation
-from ..spectrum import Spectrum
+from ..bifurcations.branches import Family
+from ..bifurcations.events import Along, Bifurcation
+from ..points.crossings import Crossing, Scan
+from ..points.spectrum import Spectrum
 from .local import KrylovLocal
 from .solvers import SURE, solve
 

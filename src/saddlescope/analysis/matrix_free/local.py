@@ -8,11 +8,11 @@ import numpy as np
 from ...dynamics.linear import on_linear_game, sees_only_the_jacobian
 from ...dynamics.systems import System
 from ...engines.base import Array, Floats
-from ..condition import Condition, Norm, natural_norm
-from ..krylov import Product
-from ..local import Interval, Local, Stability
-from ..spectrum import Complexes, Spectrum, Verdict, growth_of
-from ..stationary import Stationary
+from ..points.condition import Condition, Norm, natural_norm
+from ..points.local import Interval, Local, Stability
+from ..points.spectrum import Complexes, Spectrum, Verdict, growth_of
+from ..points.stationary import Stationary
+from .krylov import Product
 from .solvers import ROOM, SURE, Leading, Score, complexified, leading, random_start, solve
 from .subspace import Subspace
 

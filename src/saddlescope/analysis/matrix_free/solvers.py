@@ -10,9 +10,9 @@ from scipy.sparse.linalg import LinearOperator, gmres
 from ...dynamics.linear import field_product
 from ...engines.base import Floats
 from ...games.game import Game
-from ..krylov import Arnoldi, Product
-from ..spectrum import EPS, Complexes
-from ..stationary import Stationary
+from ..points.spectrum import EPS, Complexes
+from ..points.stationary import Stationary
+from .krylov import Arnoldi, Product
 
 Score = Callable[[Complexes], Floats]
 ROOM = 60

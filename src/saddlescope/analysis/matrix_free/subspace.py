@@ -11,9 +11,9 @@ from ...dynamics.linear import field_product
 from ...engines.arrays import JaxEngine
 from ...engines.base import Floats
 from ...games.game import Game
-from ..krylov import Arnoldi, Product, Ritz
-from ..spectrum import Complexes
-from ..stationary import Kind, Stationary
+from ..points.spectrum import Complexes
+from ..points.stationary import Kind, Stationary
+from .krylov import Arnoldi, Product, Ritz
 from .solvers import ROOM, SURE, leading, random_start, solve
 
 _CORNERS = 6

@@ -8,8 +8,8 @@ from ...methods import AGDA, GDA
 from ...methods import Flow as GradientFlow
 from ..analyze import analyze
 from ..bifurcate import bifurcate
+from ..bifurcations.events import Bifurcation
 from ..cycles import cycles
-from ..events import Bifurcation
 from ..run import run
 from .parts import Claim, Findings, Line, Panel, Plate
 

@@ -6,13 +6,13 @@ from ...dynamics.systems import Map
 from ...games.catalog import ONE_LAYER
 from ...games.game import Game
 from ...methods import AGDA, GDA
-from ..bifurcate import Survey
-from ..events import Bifurcation
-from ..guesses import small_cycle, solved
+from ..bifurcations.events import Bifurcation
+from ..bifurcations.survey import Survey
+from ..closed_orbits.guesses import small_cycle, solved
 from ..inputs import Range, box_for
-from ..local import Local
+from ..points.local import Local
+from ..points.stationary import Stationary
 from ..run import run
-from ..stationary import Stationary
 from .parts import Claim, Findings, Line, Panel, Plate
 
 STEP, SCALE, VARIANCES = 0.2, 0.2, (1.0, 2.0, 3.0)

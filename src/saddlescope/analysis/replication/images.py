@@ -8,8 +8,8 @@ from ...engines.base import Floats
 from ...games.game import Game
 from ...methods import AGDA, EGM, GDA
 from ...methods.contract import Method
-from ..sizes import local_at
-from ..stationary import Stationary
+from ..points.sizes import local_at
+from ..points.stationary import Stationary
 from .parts import Claim, Findings, Line, Panel, Plate
 
 STEP, STEPS, MATCHING = 0.2, 500, 0.03

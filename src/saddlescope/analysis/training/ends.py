@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...engines.base import Floats
-from ..krylov import Arnoldi, Product
-from ..spectrum import Complexes
+from ..matrix_free.krylov import Arnoldi, Product
+from ..points.spectrum import Complexes
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.linalg import norm
 
 from ...engines.base import Floats
-from ..spectrum import EPS, Complexes, growth_of
+from ..points.spectrum import EPS, Complexes, growth_of
 from .projection import Projection
 from .trainer import Unreadable
 

@@ -12,7 +12,7 @@ from jax.flatten_util import ravel_pytree
 from ...engines.base import Floats
 from ...errors import InputError
 from ...games.transparency import transparent
-from ..krylov import Product
+from ..matrix_free.krylov import Product
 from .optax_rules import rules
 from .trainer import Layer, Stepper, no_second_derivative, not_finite, one_each, spans, unsupported_type
 

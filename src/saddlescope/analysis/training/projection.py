@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engines.base import Floats
-from ..krylov import Arnoldi, orthogonalise
+from ..matrix_free.krylov import Arnoldi, orthogonalise
 from .checkpoint import Checkpoint
 
 _CHUNK = 1 << 14

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...engines.base import Floats
+from ..points.spectrum import Complexes, Verdict
 from ..result import unlisted
-from ..spectrum import Complexes, Verdict
 from . import stationarity
 from .checkpoint import Checkpoint
 from .modes import Cause, Model

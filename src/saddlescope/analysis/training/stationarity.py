@@ -4,7 +4,7 @@ import numpy as np
 from numpy.linalg import norm
 
 from ...engines.base import Floats
-from ..krylov import Arnoldi
+from ..matrix_free.krylov import Arnoldi
 from .checkpoint import Checkpoint
 
 PRODUCTS = 5

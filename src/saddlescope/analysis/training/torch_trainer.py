@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from ...engines.base import Floats
 from ...errors import InputError
-from ..krylov import Product
+from ..matrix_free.krylov import Product
 from .torch_rules import check_modelled, rule
 from .torch_sandbox import Sandbox, Undetached
 from .trainer import Layer, Stepper, no_second_derivative, not_finite, one_each, spans, unsupported_type

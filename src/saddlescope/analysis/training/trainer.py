@@ -8,7 +8,7 @@ import numpy as np
 
 from ...engines.base import Floats
 from ...errors import InputError
-from ..krylov import Product
+from ..matrix_free.krylov import Product
 
 Stepper = Callable[[Sequence[int], Floats, Floats], Floats]
 """Given some players, the weights and the gradient, the weights after one step of those players' optimisers."""

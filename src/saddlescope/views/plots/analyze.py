@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...analysis.analyze import Analysis, Point
-from ...analysis.portrait import stability_region
+from ...analysis.points.portrait import stability_region
 from ..words import point, setting
 from .style import GREY, colours, frame, legend_below, panels, portrait
 

@@ -6,8 +6,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from ...analysis.basins import Attractor, Basins
-from ...analysis.portrait import plane_of
-from ...analysis.starts import Grid
+from ...analysis.fates.starts import Grid
+from ...analysis.points.portrait import plane_of
 from ...engines.base import Floats
 from ..text.basins import share
 from ..words import num, point, setting

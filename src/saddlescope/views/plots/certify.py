@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from ...analysis.certify import Certificate
-from ...analysis.portrait import plane_of
+from ...analysis.points.portrait import plane_of
 from .basins import draw_basins
 from .style import legend, panels
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from ...analysis.census import FATES
+from ...analysis.fates.census import FATES
 from ...analysis.phase import Phase
 from ...engines.base import Floats
 from ..text.bifurcate import NAMES

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analysis.portrait import field_on_plane, plane_of
+from ...analysis.points.portrait import field_on_plane, plane_of
 from ...engines.base import Floats
 from ...games.game import Game
 

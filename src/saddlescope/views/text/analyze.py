@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from ...analysis.analyze import Analysis, Point
-from ...analysis.remedies import Remedy
-from ...analysis.verdicts import MethodVerdict
+from ...analysis.points.remedies import Remedy
+from ...analysis.points.verdicts import MethodVerdict
 from ..words import count, echo, intervals, listed, near_one, num, pace, page, point, sentence, table
 
 _CAUSES = {

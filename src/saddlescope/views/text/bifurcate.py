@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...analysis.bifurcate import Bifurcations
-from ...analysis.events import Bifurcation, merged
+from ...analysis.bifurcations.events import Bifurcation, merged
 from ..words import count, echo, intervals, num, page, point, sentence, table
 
 NAMES = {
@@ -41,7 +41,7 @@ def headline(result: Bifurcations) -> Iterator[str]:
             if not any(
                 (e.method, e.model) == key and abs(span.place(e.value) - span.place(edge)) < 1e-4 for e in found
             ):
-                yield f"- Without one, {who(*key)} gains or loses its attracting point near {span.name} = {num(edge, 4)}."
+                yield f"- Yet {who(*key)} gains or loses its attracting point near {span.name} = {num(edge, 4)}."
 
 
 def _value(event: Bifurcation) -> str:

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...analysis.cycle_branches import Landmark
+from ...analysis.closed_orbits.branches import Landmark
+from ...analysis.closed_orbits.loops import Cycle
 from ...analysis.cycles import Cycles
-from ...analysis.loops import Cycle
 from ..words import count, echo, listed, num, page, sentence, table
 from .bifurcate import NAMES, who
 from .run import extent

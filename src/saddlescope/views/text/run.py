@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.fate import Outcome
+from ...analysis.fates.fate import Outcome
 from ...analysis.run import Run, Trajectory
 from ..words import count, echo, num, page, point, sentence, table
 

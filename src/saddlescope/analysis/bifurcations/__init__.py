@@ -1,0 +1,1 @@
+"""Stationary points followed along parameters, and where their stability changes."""

@@ -1,0 +1,311 @@
+"""A cycle followed along a parameter, round its folds, to an end that is named."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import groupby, islice, pairwise, product, repeat
+from math import dist
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from ...dynamics.orbits import Stepper
+from ...dynamics.systems import Map
+from ...engines.base import Floats
+from ..bifurcations.branches import Family
+from ..bifurcations.continuation import Solution, correct, follow, interpolated, length, refined
+from ..fates.fate import Orbit
+from ..points.crossings import bracket
+from ..points.local import Local
+from .circles import Circle
+from .loops import Cycle, Loop
+
+_AT_A_BOUND = "the cycle reaches a bound, and goes on with corners"
+_MAX_CYCLES = 1500
+_BATCH = 2**20  # numbers in the matrices of the cycles that are solved for together
+
+
+@dataclass(frozen=True)
+class Landmark:
+    """Where a branch of cycles begins, ends, folds or changes stability."""
+
+    type: str
+    value: float
+    reason: str | None = None
+    point: Floats | None = None
+
+
+class Stop(NamedTuple):
+    solution: Solution
+    cycle: Cycle
+
+
+def _joined(a: Solution, b: Solution) -> tuple[Solution, Solution] | None:
+    """Two neighbours in one discretisation, so that they can be interpolated."""
+    versions = product(filter(None, (a, a.coarse)), filter(None, (b.coarse, b)))
+    return next(((first, last) for first, last in versions if len(first.u) == len(last.u)), None)
+
+
+class Walk:
+    """One direction along a branch: followed in long steps, then filled in, and then searched for its events."""
+
+    def __init__(self, loop: Loop, family: Family, start: Solution, largest: float) -> None:
+        self.loop, self.family, self.span, self.largest = loop, family, family.span, largest
+        self.events: list[Landmark] = []
+        self._stops: list[Stop] = []
+        self._first, self._rising, self._reversals = start, bool(start.tangent[-1] > 0), 0
+        self._met: Landmark | None = None
+        self.end = self._go()
+
+    @property
+    def cycles(self) -> list[Cycle]:
+        return [stop.cycle for stop in self._stops]
+
+    def _go(self) -> Landmark:
+        nodes = self._nodes()
+        while batch := list(islice(nodes, 12 if self.loop.batched else 1)):
+            for stop in map(Stop, batch, self.loop.describe_all(batch)):
+                if end := self._visit(stop):
+                    return end
+        return self._met or self._why_it_stopped()
+
+    def _nodes(self) -> Iterator[Solution]:
+        """Up to the ends that show without describing a cycle. One that has a name is left in `_met`."""
+        loop, before, largest = self.loop, self._first, self.largest
+        yield before
+        steps = self._steps(before, largest)
+        while node := next(steps, None):
+            arrival = node.coarse or node
+            if np.vdot(loop.spread(before.u), loop.spread(arrival.u)) < 0:
+                self._met = self._birth(before, arrival)
+            elif 0 < node.u[-1] < 1:
+                yield (before := node)
+                self._met = self._stalled(node)
+            elif (last := self._at_the_edge(before, arrival)) or largest < self.largest / 20:
+                yield from [last] if last and abs(before.u[-1] - last.u[-1]) > 1e-12 else []
+                self._met = Landmark("range", self.span.high if node.u[-1] >= 1 else self.span.low)
+            else:  # The step over the edge was too long to interpolate.
+                steps = self._steps(before, largest := largest / 5)
+            if self._met:
+                return
+
+    def _steps(self, node: Solution, largest: float) -> Iterator[Solution]:
+        while True:
+            for node in follow(self.loop, node, largest, growth=True):  # noqa: B020
+                yield node
+            if not (isinstance(self.loop, Circle) and not self.loop.exhausted and (beyond := self._hop(node))):
+                return
+            yield (node := beyond)
+
+    def _birth(self, a: Solution, b: Solution) -> Landmark:
+        """Between them the cycle shrinks to nothing, and comes out on the other side."""
+        sizes = [np.linalg.norm(self.loop.spread(s.u)) for s in (a, b)]
+        (u,) = interpolated(a, b, np.array([sizes[0] / sum(sizes)]))
+        return Landmark("birth", self.loop.value(u) or 0.0, point=self.loop.nodes(u).mean(axis=0)[: self.loop.system.n])
+
+    def _at_the_edge(self, inside: Solution, outside: Solution) -> Solution | None:
+        edge = int(outside.u[-1] >= 1)
+        rows = interpolated(inside, outside, np.linspace(0, 1, 513))
+        normal = np.eye(len(inside.u))[-1] * (2 * edge - 1)
+        guess = np.r_[rows[np.argmax((rows[:, -1] - edge) * normal[-1] >= 0), :-1], edge]
+        if not (found := correct(self.loop, guess, normal)):
+            return None
+        # With the normal for its tangent, a change of discretisation keeps it on the edge.
+        held = found._replace(tangent=normal)
+        accepted = self.loop.accept(held)
+        return found if accepted is held else accepted and refined(found, accepted)
+
+    def _stalled(self, node: Solution) -> Landmark | None:
+        """A long period at a parameter that has stopped moving is an end if it has a cause. A canard has none."""
+        longer = self.loop.turn(node.u) / self.loop.turn(self._first.u)
+        if not (longer > 40 or (longer > 2 and abs(node.tangent[-1]) < 1e-7)):
+            return None
+        cycle = self.loop.describe(node.u)
+        endless = Landmark("unresolved", cycle.value or 0.0, "its period grows without bound")
+        return (self._slowing(node.u, cycle) if cycle.sound else None) or (endless if longer > 40 else None)
+
+    def _visit(self, stop: Stop) -> Landmark | None:
+        (node, cycle), stops, limits = stop, self._stops, self.loop.system.game.limits
+        if stops and self.loop.system.game.bounds and not cycle.within(limits):
+            touching = self._between(stops[-1].solution, node, lambda s: self.loop.describe(s.u).room(limits))
+            stops += [touching] if touching else []
+            return Landmark("bound", stops[-1].cycle.value or 0.0, _AT_A_BOUND)
+        if stops and not cycle.sound:
+            return self._why_it_stopped()
+        stops.append(stop)
+        if _reverses(node, self._rising):
+            self._rising, self._reversals = not self._rising, self._reversals + 1
+        value, first = cycle.value or 0.0, stops[0].cycle
+        if cycle.size < 1e-3 * min(
+            self.loop.scale, 100 * first.size
+        ):  # Steps would only creep up to a degenerate point.
+            return Landmark("birth", value, point=cycle.centre)
+        if cycle.size > 3 * self.family.width + 3 * first.size:
+            return Landmark("unbounded", value, "the cycle grows far beyond the box")
+        if self._reversals > 1 and self._reversals % 2 == 0 and _returned(first, cycle, stops[-2].cycle):
+            return Landmark("closed", value, "the branch is a closed loop")
+        return Landmark("unresolved", value, "the branch is too long") if len(stops) > _MAX_CYCLES else None
+
+    def finish(self, count: int, spacing: float) -> None:
+        """Fill in cycles, to this count and about this spacing, and add those at which something happens."""
+        count = max(count, 1 + int(np.ceil(np.minimum(self._gaps()[1], self.largest) / spacing - 1e-9).sum()))
+        for _ in range(3):  # A guess that fails is made up for elsewhere.
+            if 1 < len(self._stops) < count:
+                self._fill(count - len(self._stops))
+        stops, rising = self._stops[:1], bool(self._first.tangent[-1] > 0)
+        for a, b in pairwise(self._stops):
+            turns, changes = _reverses(b.solution, rising), {a.cycle.attracting, b.cycle.attracting} == {True, False}
+            rising ^= turns
+            if turns or changes:
+                stops += self._event(a.solution, b.solution, changes)
+            stops.append(b)
+        self._stops = stops
+
+    def _gaps(self) -> tuple[list[tuple[Solution, Solution] | None], Floats]:
+        pairs = [_joined(a.solution, b.solution) for a, b in pairwise(self._stops)]
+        return pairs, np.array([length(pair[1].u - pair[0].u) if pair else 0 for pair in pairs])
+
+    def _fill(self, missing: int) -> None:
+        pairs, lengths = self._gaps()
+        if not lengths.any():
+            return
+        shares = np.diff(np.round(missing * np.cumsum(lengths) / lengths.sum()), prepend=0).astype(int).tolist()
+        guesses: list[tuple[float, Floats, Floats]] = []
+        for i, (pair, share) in enumerate(zip(pairs, shares, strict=True)):
+            if pair and share:
+                fractions, normal = np.arange(1, share + 1) / (share + 1), (pair[1].u - pair[0].u) / lengths[i]
+                guesses += zip((i + fractions).tolist(), interpolated(*pair, fractions), repeat(normal))
+        added: dict[float, Solution] = {}
+        for size, alike in groupby(guesses, lambda guess: len(guess[1])):
+            while batch := list(islice(alike, max(1, _BATCH // size**2))):
+                places, rows, normals = zip(*batch, strict=True)
+                results = self.loop.near(np.array(rows), np.array(normals))
+                for place, guess, found in zip(places, rows, results, strict=True):
+                    # A long correction suggests a jump onto another branch.
+                    if found and dist(found.u[-2:], guess[-2:]) < 0.3 * lengths[int(place)] and 0 <= found.u[-1] <= 1:
+                        added[place] = found
+        new = zip(added, map(Stop, added.values(), self.loop.describe_all(list(added.values()))), strict=True)
+        stops = [*enumerate(self._stops), *((place, stop) for place, stop in new if stop.cycle.sound)]
+        self._stops = [stop for _, stop in sorted(stops, key=itemgetter(0))]
+
+    def _between(self, a: Solution, b: Solution, test: Callable[[Solution], float]) -> Stop | None:
+        """The cycle between two neighbours at which `test` changes sign."""
+        if not (pair := _joined(a, b)):
+            return None
+        found: dict[float, Solution | None] = {}
+
+        def value(t: float) -> float:
+            solution = found[t] = correct(self.loop, interpolated(*pair, np.array([t]))[0], pair[1].u - pair[0].u)
+            result = test(solution) if solution else 0.0
+            return 0.0 if abs(result) < 1e-10 else result
+
+        here, there = value(0.0), value(1.0)  # Solved again, since a tangent lags one iteration behind its point.
+        zero = found[bracket(value, 0.0, 1.0, here, there)[0]] if here * there < 0 else None
+        return Stop(zero, self.loop.describe(zero.u)) if zero and 0 <= zero.u[-1] <= 1 else None
+
+    def _event(self, a: Solution, b: Solution, changes: bool) -> Iterator[Stop]:
+        """A fold, or failing that what else `changes` the stability."""
+
+        def growth(solution: Solution) -> float:
+            return (self.loop.describe(solution.u).rate or 0) * self.loop.turn(solution.u)
+
+        fold = self._between(a, b, lambda s: s.tangent[-1])
+        if there := fold or (self._between(a, b, growth) if changes else None):
+            self.events.append(Landmark("fold" if fold else _kind_of_change(there), there.cycle.value or 0.0))
+            yield Stop(there.solution, replace(there.cycle, attracting=None))
+        elif changes:
+            low, high = sorted(self.loop.value(s.u) or 0.0 for s in (a, b))
+            self.events.append(Landmark("stability-change", (low + high) / 2, f"between {low:.8g} and {high:.8g}"))
+
+    def _hop(self, last: Solution) -> Solution | None:
+        """Step over a narrow resonance. Its neighbourhood bends the tangent, so only the parameter is moved."""
+        forward = np.eye(len(last.u))[-1] * (1 if self._rising else -1)
+        for distance in self.largest * np.array([0.05, 0.15, 0.4, 1.0]):
+            found = correct(self.loop, last.u + distance * forward, forward)
+            if found and length(found.u - last.u) < 6 * distance and (beyond := self.loop.settled(found)):
+                return beyond
+        return None
+
+    def _why_it_stopped(self) -> Landmark:
+        loop, u, cycle = self.loop, self._stops[-1].solution.u, self._stops[-1].cycle
+        value = float(cycle.value or 0)
+        if cycle.room(loop.system.game.limits) <= 0.05:
+            return Landmark("bound", value, _AT_A_BOUND)
+        if cycle.size < 0.02 * loop.scale:
+            return Landmark("birth", value, point=cycle.centre)
+        if loop.turn(u) > 1.5 * loop.turn(self._first.u) and (slowing := self._slowing(u, cycle)):
+            # A flow's cycle may only pass close to a saddle. Where it ends in one, the parameter has all but stopped.
+            earlier = next(s.u for s, _ in reversed(self._stops) if loop.turn(s.u) < 0.85 * loop.turn(u))
+            if slowing.type != "homoclinic" or loop.system.model == "map" or abs(u[-1] - earlier[-1]) < 0.005:
+                return slowing
+        if not (isinstance(loop, Circle) and isinstance(loop.system, Map)):
+            return Landmark("unresolved", value, "no cycle can be solved for beyond it")
+        for offset in (3e-3, 1e-2, 3e-2) if cycle.attracting else ():
+            beyond = loop.system.changed(loop.index or 0, self.span.value(u[-1] + offset * (1 if self._rising else -1)))
+            w = loop.nodes(u)[0]
+            outcome = Orbit(Stepper(beyond, w, operations=3e8), w).decide()
+            if outcome.period and outcome.steps_per_turn:
+                turns = round(outcome.period / outcome.steps_per_turn)
+                return Landmark("locking", value, f"beyond it the frequency locks at {turns}:{outcome.period:.0f}")
+            if outcome.fate != "cycles":
+                return Landmark(
+                    "breakdown", value, f"the circle loses its smoothness; beyond it the run {_AFTER[outcome.fate]}"
+                )
+        ratio = Fraction(1 / loop.turn(u)).limit_denominator(12)
+        if abs(ratio - 1 / loop.turn(u)) < 0.05 / ratio.denominator**2 and ratio:
+            return Landmark("locking", value, f"it is close to the resonance {ratio.numerator}:{ratio.denominator}")
+        return Landmark("breakdown", value, f"the circle is no longer smooth enough for {loop.count(u) // 2} harmonics")
+
+    def _slowing(self, u: Floats, cycle: Cycle) -> Landmark | None:
+        """A period grows without bound where the cycle runs into a saddle, or where a fold appears on it."""
+        family, t = self.family, float(u[-1])
+        speeds = np.linalg.norm(family.game.raw_field(cycle.shape, family.values(t)), axis=1)
+        slowest = cycle.shape[speeds.argmin()]
+        point = family.at(t).near(slowest)
+        near = (0.02 if self.loop.system.model == "ode" else 0.1) * cycle.size
+        if point and np.linalg.norm(point.z - slowest) < near:
+            signs = Local(self.loop.system.at(self.loop.parameters(u)), point).spectrum.signs
+            if (signs > 0).any() and (signs < 0).any():
+                reason = "the cycle runs into a saddle, and its period grows without bound"
+                return Landmark("homoclinic", cycle.value or 0.0, reason, point.z)
+        seed = family.seed(slowest, t)
+        way = np.r_[np.linalg.svd(family.evaluate(seed)[1][:, :-1]).Vh[-1], 0]
+
+        def slope(distance: float) -> float:
+            found = correct(family, seed + distance * way, way)
+            found = found and correct(family, found.u, way)  # The tangent lags one iteration behind the point.
+            return float(found.tangent[-1]) if found else 0.0
+
+        reach = 0.1 * cycle.size / family.scale.max()
+        if not (ends := (slope(-reach), slope(reach)))[0] * ends[1] < 0:
+            return None
+        fold = correct(family, seed + bracket(slope, -reach, reach, *ends)[0] * way, way)
+        if fold is None or abs(fold.u[-1] - t) > 0.1:
+            return None
+        reason = "a fold of stationary points appears on the cycle, and its period grows without bound"
+        return Landmark("saddle-node-on-cycle", float(self.span.value(fold.u[-1])), reason, family.point(fold.u))
+
+
+_AFTER = {"chaotic": "is chaotic", "undecided": "is undecided"} | {f: f for f in ("converges", "diverges", "stalls")}
+
+
+def _reverses(node: Solution, rising: bool) -> bool:
+    return bool((node.tangent[-1] > 0) != rising and abs(node.tangent[-1]) > 1e-7)
+
+
+def _kind_of_change(stop: Stop) -> str:
+    if stop.cycle.multipliers is None:
+        return "stability-change"
+    leading = stop.cycle.multipliers[0]
+    if abs(leading.imag) > 1e-6 or leading.real < 0:
+        return "torus" if abs(leading.imag) > 1e-6 else "flip"
+    # Among canards the parameter turns back by less than rounding.
+    return "fold" if abs(stop.solution.tangent[-1]) < 1e-7 else "branch-point"
+
+
+def _returned(first: Cycle, now: Cycle, before: Cycle) -> bool:
+    """Whether the branch has just passed its first cycle again."""
+    low, high = sorted((now.value or 0, before.value or 0))
+    alike = abs(first.size - (now.size + before.size) / 2) <= abs(now.size - before.size) + 1e-6 * first.size
+    return low <= (first.value or 0) <= high and alike and now.attracting == first.attracting

@@ -1,0 +1,1 @@
+"""Where orbits end up: one at a time, and in batches."""

@@ -1,0 +1,1 @@
+"""Stationary points, and what attracts there."""
