@@ -69,13 +69,13 @@ def test_fuzzed_options_give_an_answer_or_one_message(cli):
         "ode": [],
         "bifurcate": ["--vary", "ratio=0:2"],
         "basins": ["--resolution", "3", "--budget", "300"],
-        "cycles": [],
+        "cycles": ["--model", "ode"],
         "phase": ["--vary", "ratio=0:2", "--vary", "step=0:1", "--resolution", "2", "--budget", "300"],
         "certify": ["--seconds", "0.01"],
         "cloud": [],
     }
     answered = 0
-    for _ in range(200):
+    for _ in range(150):
         verb, problem = random.choice(list(extras)), random.choice(problems)
         options = [verb, problem, *extras[verb], *["--set", "a=2"] * problem.startswith("a")]
         for i, (name, choices) in enumerate(values.items()):

@@ -1,44 +1,23 @@
 """A cycle followed along a parameter, round its folds, to an end that is named."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import replace
 from itertools import groupby, islice, pairwise, product, repeat
 from math import dist
 from operator import itemgetter
-from typing import NamedTuple
 
 import numpy as np
 
-from ...dynamics.orbits import Stepper
-from ...dynamics.systems import Map
 from ...engines.base import Floats
 from ..bifurcations.branches import Family
 from ..bifurcations.continuation import Solution, correct, follow, interpolated, length, refined
-from ..fates.fate import Orbit
 from ..points.crossings import bracket
-from ..points.local import Local
 from .circles import Circle
+from .endings import AT_A_BOUND, Landmark, Stop, slowing, why_it_stopped
 from .loops import Cycle, Loop
 
-_AT_A_BOUND = "the cycle reaches a bound, and goes on with corners"
 _MAX_CYCLES = 1500
 _BATCH = 2**20  # numbers in the matrices of the cycles that are solved for together
-
-
-@dataclass(frozen=True)
-class Landmark:
-    """Where a branch of cycles begins, ends, folds or changes stability."""
-
-    type: str
-    value: float
-    reason: str | None = None
-    point: Floats | None = None
-
-
-class Stop(NamedTuple):
-    solution: Solution
-    cycle: Cycle
 
 
 def _joined(a: Solution, b: Solution) -> tuple[Solution, Solution] | None:
@@ -68,7 +47,7 @@ class Walk:
             for stop in map(Stop, batch, self.loop.describe_all(batch)):
                 if end := self._visit(stop):
                     return end
-        return self._met or self._why_it_stopped()
+        return self._met or why_it_stopped(self.loop, self.family, self._stops, self._rising)
 
     def _nodes(self) -> Iterator[Solution]:
         """Up to the ends that show without describing a cycle. One that has a name is left in `_met`."""
@@ -123,23 +102,24 @@ class Walk:
             return None
         cycle = self.loop.describe(node.u)
         endless = Landmark("unresolved", cycle.value or 0.0, "its period grows without bound")
-        return (self._slowing(node.u, cycle) if cycle.sound else None) or (endless if longer > 40 else None)
+        return (slowing(self.loop, self.family, node.u, cycle) if cycle.sound else None) or (
+            endless if longer > 40 else None
+        )
 
     def _visit(self, stop: Stop) -> Landmark | None:
         (node, cycle), stops, limits = stop, self._stops, self.loop.system.game.limits
         if stops and self.loop.system.game.bounds and not cycle.within(limits):
             touching = self._between(stops[-1].solution, node, lambda s: self.loop.describe(s.u).room(limits))
             stops += [touching] if touching else []
-            return Landmark("bound", stops[-1].cycle.value or 0.0, _AT_A_BOUND)
+            return Landmark("bound", stops[-1].cycle.value or 0.0, AT_A_BOUND)
         if stops and not cycle.sound:
-            return self._why_it_stopped()
+            return why_it_stopped(self.loop, self.family, self._stops, self._rising)
         stops.append(stop)
         if _reverses(node, self._rising):
             self._rising, self._reversals = not self._rising, self._reversals + 1
         value, first = cycle.value or 0.0, stops[0].cycle
-        if cycle.size < 1e-3 * min(
-            self.loop.scale, 100 * first.size
-        ):  # Steps would only creep up to a degenerate point.
+        # Steps would only creep up to a degenerate point.
+        if cycle.size < 1e-3 * min(self.loop.scale, 100 * first.size):
             return Landmark("birth", value, point=cycle.centre)
         if cycle.size > 3 * self.family.width + 3 * first.size:
             return Landmark("unbounded", value, "the cycle grows far beyond the box")
@@ -226,68 +206,6 @@ class Walk:
             if found and length(found.u - last.u) < 6 * distance and (beyond := self.loop.settled(found)):
                 return beyond
         return None
-
-    def _why_it_stopped(self) -> Landmark:
-        loop, u, cycle = self.loop, self._stops[-1].solution.u, self._stops[-1].cycle
-        value = float(cycle.value or 0)
-        if cycle.room(loop.system.game.limits) <= 0.05:
-            return Landmark("bound", value, _AT_A_BOUND)
-        if cycle.size < 0.02 * loop.scale:
-            return Landmark("birth", value, point=cycle.centre)
-        if loop.turn(u) > 1.5 * loop.turn(self._first.u) and (slowing := self._slowing(u, cycle)):
-            # A flow's cycle may only pass close to a saddle. Where it ends in one, the parameter has all but stopped.
-            earlier = next(s.u for s, _ in reversed(self._stops) if loop.turn(s.u) < 0.85 * loop.turn(u))
-            if slowing.type != "homoclinic" or loop.system.model == "map" or abs(u[-1] - earlier[-1]) < 0.005:
-                return slowing
-        if not (isinstance(loop, Circle) and isinstance(loop.system, Map)):
-            return Landmark("unresolved", value, "no cycle can be solved for beyond it")
-        for offset in (3e-3, 1e-2, 3e-2) if cycle.attracting else ():
-            beyond = loop.system.changed(loop.index or 0, self.span.value(u[-1] + offset * (1 if self._rising else -1)))
-            w = loop.nodes(u)[0]
-            outcome = Orbit(Stepper(beyond, w, operations=3e8), w).decide()
-            if outcome.period and outcome.steps_per_turn:
-                turns = round(outcome.period / outcome.steps_per_turn)
-                return Landmark("locking", value, f"beyond it the frequency locks at {turns}:{outcome.period:.0f}")
-            if outcome.fate != "cycles":
-                return Landmark(
-                    "breakdown", value, f"the circle loses its smoothness; beyond it the run {_AFTER[outcome.fate]}"
-                )
-        ratio = Fraction(1 / loop.turn(u)).limit_denominator(12)
-        if abs(ratio - 1 / loop.turn(u)) < 0.05 / ratio.denominator**2 and ratio:
-            return Landmark("locking", value, f"it is close to the resonance {ratio.numerator}:{ratio.denominator}")
-        return Landmark("breakdown", value, f"the circle is no longer smooth enough for {loop.count(u) // 2} harmonics")
-
-    def _slowing(self, u: Floats, cycle: Cycle) -> Landmark | None:
-        """A period grows without bound where the cycle runs into a saddle, or where a fold appears on it."""
-        family, t = self.family, float(u[-1])
-        speeds = np.linalg.norm(family.game.raw_field(cycle.shape, family.values(t)), axis=1)
-        slowest = cycle.shape[speeds.argmin()]
-        point = family.at(t).near(slowest)
-        near = (0.02 if self.loop.system.model == "ode" else 0.1) * cycle.size
-        if point and np.linalg.norm(point.z - slowest) < near:
-            signs = Local(self.loop.system.at(self.loop.parameters(u)), point).spectrum.signs
-            if (signs > 0).any() and (signs < 0).any():
-                reason = "the cycle runs into a saddle, and its period grows without bound"
-                return Landmark("homoclinic", cycle.value or 0.0, reason, point.z)
-        seed = family.seed(slowest, t)
-        way = np.r_[np.linalg.svd(family.evaluate(seed)[1][:, :-1]).Vh[-1], 0]
-
-        def slope(distance: float) -> float:
-            found = correct(family, seed + distance * way, way)
-            found = found and correct(family, found.u, way)  # The tangent lags one iteration behind the point.
-            return float(found.tangent[-1]) if found else 0.0
-
-        reach = 0.1 * cycle.size / family.scale.max()
-        if not (ends := (slope(-reach), slope(reach)))[0] * ends[1] < 0:
-            return None
-        fold = correct(family, seed + bracket(slope, -reach, reach, *ends)[0] * way, way)
-        if fold is None or abs(fold.u[-1] - t) > 0.1:
-            return None
-        reason = "a fold of stationary points appears on the cycle, and its period grows without bound"
-        return Landmark("saddle-node-on-cycle", float(self.span.value(fold.u[-1])), reason, family.point(fold.u))
-
-
-_AFTER = {"chaotic": "is chaotic", "undecided": "is undecided"} | {f: f for f in ("converges", "diverges", "stalls")}
 
 
 def _reverses(node: Solution, rising: bool) -> bool:

@@ -11,8 +11,9 @@ from ...dynamics.systems import Flow, Map
 from ..bifurcations.continuation import Solution, correct
 from ..bifurcations.events import Along, Bifurcation
 from ..bifurcations.survey import Survey
-from .branches import Landmark, Walk
+from .branches import Walk
 from .circles import Circle
+from .endings import Landmark
 from .guesses import loop_for, small_cycle
 from .loops import Cycle, Loop
 from .periodic import PeriodicOrbit

@@ -77,9 +77,8 @@ class Atlas:
 
     def _strange(self, starts: Floats) -> Floats:
         """Without those that are merely slow to reach a known trap, which would teach nothing."""
-        if not self.sorter.traps or self.sorter.horizon * self.sorter.stepper.cost > self._operations / 500:
-            return starts
-        return starts[self.sorter.patient(starts) < 0]
+        patience = int(np.clip(self._operations / 16 / (self.sorter.horizon * self.sorter.stepper.cost), 4, 32))
+        return starts[self.sorter.patient(starts, patience) < 0] if self.sorter.traps else starts
 
     def pilot(self, starts: Floats, budget: int) -> Any:
         """Find the attractors that these starts reach, and return their labels."""

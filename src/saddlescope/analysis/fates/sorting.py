@@ -82,9 +82,9 @@ class Sorter:
             self._leftovers(states[: len(ids)], ids, labels, steps, stop)
         return labels.astype(np.int16), steps
 
-    def patient(self, starts: Floats) -> Any:
+    def patient(self, starts: Floats, factor: int = 32) -> Any:
         """The labels of starts that may linger on the edge of a basin."""
-        slow = Sorter(self.system, self.box, self.traps, 32 * self.horizon, False)
+        slow = Sorter(self.system, self.box, self.traps, factor * self.horizon, False)
         vars(slow).update(sieve=self.sieve, stepper=self.stepper)
         return slow(starts)[0]
 

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...analysis.closed_orbits.branches import Landmark
+from ...analysis.closed_orbits.endings import Landmark
 from ...analysis.closed_orbits.loops import Cycle
 from ...analysis.cycles import Cycles
 from ..words import count, echo, listed, num, page, sentence, table
