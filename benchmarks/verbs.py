@@ -57,7 +57,8 @@ def in_python(job: str, size: int) -> float:
 
 def as_command(words: list[str]) -> tuple[float, float]:
     """Seconds and peak megabytes."""
-    process = subprocess.Popen([sys.executable, "-m", "saddlescope", *words], stdout=subprocess.DEVNULL)
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen([sys.executable, "-m", "saddlescope", *words], stdout=quiet, stderr=quiet)
     seconds, (_, status, usage) = timed(lambda: os.wait4(process.pid, 0))
     assert status == 0, words[0]
     return seconds, usage.ru_maxrss / 1024
