@@ -174,5 +174,6 @@ class _Sweep:
 
 
 def _fill(cells: Census, sweep: _Sweep, client: Any) -> None:
-    size = max(1, min(512 // sweep.system.size, int(2e6 / sweep.cost)))
+    # In a smaller tile, the last few undecided runs would leave most vector lanes idle.
+    size = max(1, min(max(32, 512 // sweep.system.size), int(2e6 / sweep.cost)))
     jobs.run(sweep, [range(sweep.count)[i : i + size] for i in range(0, sweep.count, size)], cells.fill, client)

@@ -68,7 +68,8 @@ class Stepper:
                 self.spent += int((allowance - states[:, -1, -1].clip(0)).sum())
                 states = states[:, : running.all(axis=0).sum() + 1]
             states = states[..., :-2]
-        return states if starts.ndim == 2 else states[0]
+        # NumPy is slow along a short last axis, so one orbit is stored by variable.
+        return states if starts.ndim == 2 else np.asfortranarray(states[0])
 
     def path(self, start: Floats, steps: int) -> Floats:
         """The start and the next `steps` states, as far as they are finite."""

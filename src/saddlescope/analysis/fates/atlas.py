@@ -34,7 +34,7 @@ class Shape:
     """Samples of a cycle or a chaotic set, in units of its size, and how close counts as on it."""
 
     def __init__(self, states: Floats, n: int, finite: bool, size: float = 1e-300) -> None:
-        states = states[np.random.default_rng(0).permutation(len(states))[:4096]]
+        states = states[np.random.default_rng(0).choice(len(states), min(len(states), 4096), replace=False)]
         # Each vector of a method's memory has units of its own.
         spans = np.maximum(states.std(axis=0), 0.1 * np.abs(states[0]) * (np.arange(states.shape[1]) >= n))
         self.unit = np.repeat(spans.reshape(-1, n).max(axis=1), n) + size
