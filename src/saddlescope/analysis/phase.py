@@ -1,6 +1,7 @@
 """`phase`: the plane of two parameters, with its bifurcation curves and the fate of a run in every cell."""
 
 from dataclasses import dataclass
+from itertools import product
 from threading import Event
 from typing import Any
 
@@ -37,7 +38,7 @@ class Phase(Gridded):
     curves: list[BifurcationCurve]
     special_points: list[SpecialPoint]
     shares: dict[str, dict[Fate, float]]
-    """For each method, the share of the cells that has each fate."""
+    """For each method, the share of the plane's area that has each fate."""
     interrupted: bool
     notes: list[str]
     cells: dict[str, Census] = unlisted()
@@ -61,6 +62,13 @@ class Phase(Gridded):
 
 def _ticks(spans: list[Range], resolution: int) -> list[Floats]:
     return [span.spaced((np.arange(resolution) + 0.5) / resolution) for span in spans]
+
+
+def _shares(cells: Census, spans: list[Range], resolution: int) -> dict[Fate, float]:
+    """By area, so that they don't depend on whether the cells are spaced logarithmically."""
+    widths, heights = (np.diff(span.spaced(np.linspace(0, 1, resolution + 1))) for span in spans)
+    areas = np.bincount(cells.fate, np.outer(heights, widths).ravel(), len(FATES))
+    return {fate: float(share) for fate, share in zip(FATES, (areas / areas.sum()).round(12), strict=True) if share}
 
 
 @verb
@@ -105,14 +113,9 @@ def phase(
     except KeyboardInterrupt:
         interrupted = True
         notes.append("Interrupted: the cells that were not reached are undecided.")
-    shares = {
-        label: {
-            fate: float(share)
-            for fate, share in zip(FATES, np.bincount(c.fate, minlength=len(FATES)) / len(c.fate), strict=True)
-            if share
-        }
-        for label, c in cells.items()
-    }
+    shares = {label: _shares(c, spans, resolution) for label, c in cells.items()}
+    if not interrupted and any(own.get("undecided", 0) > 0.05 for own in shares.values()):
+        notes.append("A larger budget may decide more cells; a run at one cell's values says why it is undecided.")
     cells = {label: Census(*(a.reshape(resolution, -1) for a in vars(c).values())) for label, c in cells.items()}
     head = Problem.of(game), Setting.of(chosen), spans, corners.T, int(order), z, resolution
     return Phase(*head, curves, special, shares, interrupted, list(dict.fromkeys(notes)), cells)
@@ -128,8 +131,9 @@ def _trace(
 ) -> None:
     """Every curve that one of a few lines across the plane meets."""
     traced: list[tuple[tuple[str, str, str], Chain[Locus]]] = []
-    for moving, t in ((k, t) for k in (0, 1) for t in (_LINES if game.size <= 10 else _LINES[::3])):
+    for moving, line in product((0, 1), _LINES if game.size <= 10 else _LINES[::3]):
         fixed = spans[1 - moving]
+        t = float(fixed.place(fixed.spaced(np.array(line))))
         on_line = [(label, system.changed(fixed.index(system), fixed.value(t))) for label, system in systems]
         line_game = game.with_params(dict(zip(game.params, on_line[0][1].values, strict=True)))
         for event in Survey(line_game, on_line, spans[moving], box, None, slices=3).events:

@@ -64,7 +64,9 @@ def integrate(
         factor = where(ratio < 1e5, 0.9 / (((ratio + 1e-5) ** 0.5) ** 0.5) ** 0.5, 0.2)
         wish = where(where(good, h < wish, False), wish, h * factor)
         stuck = where(ratio >= 0, False, where(size(h * velocity(z)) > 1e-16 * size(z) + floor[0], False, True))
-        z, left = where(good, settle(z + move), z * where(stuck, np.nan, 1.0)), where(good, left - h, left)
+        # At a pole the orbit chatters on the spot, in substeps that use up no time.
+        stuck = where(where(h < 1e-24 * left, size(move) < 1e-12 * size(z), False), True, stuck)
+        z, left = where(good, settle(z + move), z) * where(stuck, np.nan, 1.0), where(good, left - h, left)
         allowed = where(size(z) < ESCAPE, allowed - 1, 0.0)
         return engine.concat([z, left, wish, allowed]), where(left > 0, allowed > 0, False)
 

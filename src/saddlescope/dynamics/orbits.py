@@ -6,7 +6,7 @@ from ..engines.base import Floats
 from .integrator import ESCAPE
 from .systems import Flow, Map
 
-_SUBSTEPS_PER_TICK = 200
+_LEEWAY = 200  # times the expected substeps, which an orbit in a batch may take
 
 
 def _efficiency(system: Map | Flow, cost: int) -> float:
@@ -23,6 +23,8 @@ class Stepper:
         """`start` sets a flow's scales. A `wide` stepper is for large batches, each orbit with its own allowance."""
         self.system, self._wide = system, wide
         self.tick, self.spent = 1.0, 0
+        self.pace = 1.0
+        """The steps that a tick is expected to take. A flow that has slowed down takes many ticks in one."""
         self.cost = system.iterator(wide).cost
         if isinstance(system, Flow):
             self.tick = self._time_scale(np.atleast_2d(start)[:64])
@@ -57,15 +59,15 @@ class Stepper:
             states = iterator(batch, p, samples, int(stride))
         else:
             share = max(self.left, self.budget // 4) // len(batch) + 2 * samples
-            allowance = 10_000 + _SUBSTEPS_PER_TICK * samples * abs(stride) if self._wide else share
+            allowance = 10_000 + _LEEWAY * self.pace * samples * abs(stride) if self._wide else share
             clock = np.tile([self.tick, allowance], (len(batch), 1))
             timing = np.broadcast_to([stride * self.tick, self._floor, self.system.sense], (*p.shape[:-1], 3))
             states = iterator(np.hstack([batch, clock]), np.concatenate([p, timing], axis=-1), samples, 1)
             running = states[..., -1] > 0
+            self.spent += int((allowance - states[:, -1, -1].clip(0)).sum())
             if self._wide:
                 states[~running & (np.abs(states[..., :-2]).max(axis=-1) < ESCAPE)] = np.nan
             else:
-                self.spent += int((allowance - states[:, -1, -1].clip(0)).sum())
                 states = states[:, : running.all(axis=0).sum() + 1]
             states = states[..., :-2]
         # NumPy is slow along a short last axis, so one orbit is stored by variable.

@@ -22,6 +22,8 @@ class Trap:
     label: int
     centres: Floats
     root: Floats
+    share: float = 1.0
+    """Of its time, how much an orbit on the attractor spends in the trap."""
 
     def reach(self, plane: Floats) -> Floats:
         """How far it extends from a centre along each row of `plane`."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +50,12 @@ class Family(Curve):
             slopes = field_jacobian(self.game, parameters=True)(equations.project(point), equations.values)
             jacobian[..., -1] = slopes[..., self._index] * self.span.slope(u[..., -1:])
         return equations.f(point), jacobian
+
+    def corner_between(self, u: Floats, v: Floats) -> Any:
+        if not self.game.bounds:
+            return False
+        here, there = (self.point(w) == w[..., :-1] * self.scale for w in (u, v))
+        return (here != there).any(axis=-1)
 
     def seed(self, z: Floats, t: float) -> Floats:
         return np.r_[self.at(t).lift(z) / self.scale, t]

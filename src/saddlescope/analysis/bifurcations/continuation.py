@@ -45,6 +45,10 @@ class Curve:
         """The residual alone, if it costs so much less that an old Jacobian is worth keeping."""
         return None
 
+    def corner_between(self, u: Floats, v: Floats) -> Any:
+        """Whether the equations change their form on the way from u to v."""
+        return False
+
     def accept(self, found: Solution) -> Solution | None:
         """Called straight after a solution is found. It may change the discretisation, or refuse the solution."""
         return found
@@ -59,10 +63,14 @@ def length(v: Floats) -> Any:
     return np.sqrt(np.vecdot(v, v))
 
 
-def _converged(curve: Curve, size: Any, previous: Any, order: int = 2) -> Any:
-    """The order of convergence predicts the next step; or else rounding has been reached."""
+def _converged(curve: Curve, u: Floats, step: Floats, size: Any, previous: Any, order: int = 2) -> Any:
+    """The order of convergence predicts the next step; or else rounding has been reached.
+
+    Neither holds over a corner, where Newton's method can hop to and fro with no solution near.
+    """
     predicted = (size * (size / previous) ** order <= curve.tolerance) & (previous < np.inf) & (size < curve.last_step)
-    return (size <= curve.tolerance) | predicted | ((previous <= size) & (size < 1e-7))
+    settled = predicted | ((previous <= size) & (size < 1e-7))
+    return (size <= curve.tolerance) | (settled & np.logical_not(curve.corner_between(u, u + step)))
 
 
 @np.errstate(all="ignore")
@@ -80,7 +88,7 @@ def correct(curve: Curve, guess: Floats, normal: Floats, iterations: int = 8) ->
         except np.linalg.LinAlgError:
             return None
         size = np.abs(step).max()
-        if _converged(curve, size, previous):
+        if _converged(curve, u, step, size, previous):
             return Solution(u + step, tangent / length(tangent), iteration)
         if not size < min(2 * previous, 3 + 3 * np.abs(u).max() if curve.roams else 3):
             return None
@@ -105,8 +113,8 @@ def correct_all(curve: Curve, guesses: Floats, normals: Floats) -> list[Solution
             steps, tangents = curve.solve(jacobians, normals, right).transpose(2, 0, 1)
         except np.linalg.LinAlgError:  # One singular matrix stops them all.
             return [correct(curve, guess, normal) for guess, normal in zip(guesses, normals, strict=True)]
-        u, sizes, tangents = u + steps, np.abs(steps).max(axis=1), tangents / length(tangents)[:, None]
-        done = live & _converged(curve, sizes, previous, order)
+        sizes, tangents = np.abs(steps).max(axis=1), tangents / length(tangents)[:, None]
+        done, u = live & _converged(curve, u, steps, sizes, previous, order), u + steps
         for i in np.flatnonzero(done).tolist():
             found[i] = Solution(u[i], tangents[i], iteration)
         live &= ~done & (sizes < np.minimum(2 * previous, 1))

@@ -200,6 +200,9 @@ class Along:
         if mode is None or not np.isfinite(mode.q).all():
             note = "several modes are critical at or very near this value, so no single coefficient decides"
             return self._event(crossing, kind, len(values), frequency=frequency, criticality="degenerate", note=note)
+        if self.system.method.keeper.rule.assumes:
+            note = "the step is not smooth at the point, so there is no Lyapunov coefficient"
+            return self._event(crossing, kind, 1, frequency=frequency, criticality="degenerate", note=note)
         sides = [(side, Mode.nearest(side, mu)) for side in map(self.local, (crossing.low, crossing.high))]
         wobble = 1e-9 + 100 * max(abs(other.eigenvalue - mode.eigenvalue) for _, other in sides)
         for k in (2, 3, 4) if kind == "neimark-sacker" else ():

@@ -184,7 +184,7 @@ class Locus(Curve):
         mu = complex(pair[pair.imag.argmax()])
         rotation = -float(((pair[0] - pair[1]) ** 2).real)
         frequency = abs(float(np.angle(1 + mu))) if self.system.model == "map" else mu.imag
-        if mu.imag <= 0:
+        if mu.imag <= 0 or self.system.method.keeper.rule.assumes:
             return rotation, frequency, np.nan
         z = self.point(u)
         local = Local(self.at(u), Stationary(z, 0 * z, self._free))

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from ...dynamics.linear import field_jacobian
 from ...dynamics.systems import Flow, Map, ode_of, primary
 from ...engines.base import Floats
 from ...errors import InputError
@@ -68,6 +69,14 @@ def having(systems: Systems, spans: list[Range], notes: list[str]) -> Systems:
     return kept
 
 
+def _places(span: Range, count: int) -> tuple[float, ...]:
+    """Places crowd near zero, so more are added where that leaves gaps on an evenly spaced axis."""
+    places = np.array(_SLICES[:count])
+    values = span.low + (span.high - span.low) * places
+    gaps = np.abs(values[:, None] - span.value(places)).min(axis=1) / (span.high - span.low)
+    return *places.tolist(), *span.place(values[gaps > 0.06]).tolist()
+
+
 class Survey:
     """The branches in a box, and each system's bifurcations on them."""
 
@@ -89,7 +98,7 @@ class Survey:
         self.notes: list[str] = []
         self._systems, self._confined = systems, guess is None
         branches: list[Branch] = []
-        seeds = deque(self._seeds(guess, _SLICES[:slices] if index < len(game.params) else (0.5,)))
+        seeds = deque(self._seeds(guess, _places(span, slices) if index < len(game.params) else (0.5,)))
         while seeds:
             seed = seeds.popleft()
             if any(branch.holds(seed) for branch in branches):
@@ -114,6 +123,14 @@ class Survey:
         for t in slices if game.size <= 10 else slices[:3]:
             search = points_of(game, family.box, guess, family.values(t), 1 / 64 if len(slices) > 1 else 1 / 16)
             regular = [point for point in search.points if not (point.degenerate or point.obstacle)]
+            if len(regular) > 1 and guess is None:  # Where there are several, some are hard for Newton's method to find.
+                search = points_of(game, family.box, None, family.values(t))
+                regular = [point for point in search.points if not (point.degenerate or point.obstacle)]
+            if len(regular) > 8:
+                self.notes.append("The branches come from many starts of Newton's method, which can miss some.")
+                # If not all are followed, those that may attract matter most.
+                slopes = field_jacobian(game)(np.array([point.z for point in regular]), family.values(t))
+                regular = [regular[i] for i in np.argsort((np.linalg.eigvals(slopes).real < 0).sum(axis=1), stable=True)]
             seeds += [family.seed(point.z, t) for point in regular]
             if len(regular) < len(search.points) and t not in (0, 1):
                 self.notes.append("Degenerate or non-smooth points can't be followed; analyze describes them.")
@@ -151,7 +168,8 @@ class Survey:
         family = self.family
         for u in () if branch.nodes[0] is branch.nodes[-1] else (branch.nodes[0].u, branch.nodes[-1].u):
             if 1e-4 < u[-1] < 1 - 1e-4:
-                where = f"near {family.span.name} = {family.span.value(u[-1]):.4g}"
+                at_zero = abs(u[-1] - family.span.place(0)) < 1e-6
+                where = f"near {family.span.name} = {0 if at_zero else family.span.value(u[-1]):.4g}"
                 inside = family.at(u[-1]).inside(u[:-1] * family.scale) or not self._confined
                 touching = (np.abs(u[:-1] * family.scale - family.game.limits) < 1e-4 * family.scale).any(axis=0)
                 if touching.any():

@@ -102,7 +102,7 @@ class CycleSearch:
 
     def _near_points(self) -> Iterator[Guess]:
         """Where the cubic term of a rotating mode balances its growth."""
-        for local in self._locals:
+        for local in [] if self.system.method.keeper.rule.assumes else self._locals:
             spectrum = local.spectrum
             rotating = np.flatnonzero((spectrum.eigenvalues.imag > 0) & (spectrum.signs != 0))
             for i in sorted(rotating, key=lambda i: abs(spectrum.growth[i] / spectrum.eigenvalues[i].imag))[:3]:

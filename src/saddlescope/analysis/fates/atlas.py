@@ -16,6 +16,7 @@ from .resting import Funnel
 from .sorting import UNTRAPPED, Sorter
 
 MAX_ATTRACTORS = 400
+_RADII = 0.35 * 0.5 ** np.arange(11)  # of a tube, in units of its attractor's size
 
 
 def distances(points: Floats, cloud: Floats) -> Floats:
@@ -39,8 +40,8 @@ class Shape:
         spans = np.maximum(states.std(axis=0), 0.1 * np.abs(states[0]) * (np.arange(states.shape[1]) >= n))
         self.unit = np.repeat(spans.reshape(-1, n).max(axis=1), n) + size
         self.cloud, others = np.split(states / self.unit, [len(states) if finite else min(2048, len(states) - 128)])
-        others = others[:128]
-        self.gap = max(3 * float(distances(others, self.cloud).max(initial=0)), 1e-4)
+        self.others = others[:128]
+        self.gap = max(3 * float(distances(self.others, self.cloud).max(initial=0)), 1e-4)
 
     def holds(self, states: Floats) -> Any:
         return distances(states / self.unit, self.cloud) <= self.gap
@@ -54,7 +55,7 @@ class Atlas:
         self.attractors: list[Outcome] = []
         self.others: dict[int, Outcome] = {}
         """An example of each end that has no trap."""
-        self._shapes: dict[int, Shape] = {}
+        self._shapes: list[Shape] = []
         self._traps: dict[int, Trap] = {}
         points = [] if system.game.large else find_points(system.game, system.values, box, effort=1 / 128).points
         self._stationary = np.reshape([point.z for point in points], (-1, system.n))
@@ -113,7 +114,7 @@ class Atlas:
     def _known(self, outcome: Outcome) -> bool:
         if outcome.shape is not None:
             samples = outcome.shape[:: max(1, len(outcome.shape) // 64)]
-            return any(shape.holds(samples).mean() > 0.9 for shape in self._shapes.values())
+            return any(shape.holds(samples).mean() > 0.9 for shape in self._shapes)
         assert outcome.local is not None
         reach = 8 * outcome.local.point.error + 1e-9 * (1 + np.abs(outcome.local.point.z))
         return any(
@@ -134,7 +135,7 @@ class Atlas:
         else:
             shape = Shape(outcome.shape, n, finite=self.system.model == "map" and bool(outcome.period))
             trap = self._tube(label, shape, landmarks, int(min(ticks / 3, 2**16)))
-            self._shapes |= {label: shape} if trap else {}
+            self._shapes += [shape] if trap or outcome.fate == "cycles" else []
         if trap is None:
             return False
         # An older trap that reaches the newcomer was too generous.
@@ -159,28 +160,48 @@ class Atlas:
         return None
 
     def _tube(self, label: int, shape: Shape, landmarks: Floats, ticks: int) -> Trap | None:
-        """The widest tube of balls such that samples from well outside it all come to the attractor."""
-        random, n = np.random.default_rng(0), self.system.n
+        """The widest tube of balls such that samples from well outside it all come to the attractor.
+
+        Where a cycle grazes the edge of its basin no tube fits, and one round the rest of it has to do.
+        """
+        random, cloud = np.random.default_rng(0), shape.cloud
         offsets = random.normal(size=(16 if self.system.game.large else 256, self.system.size))
         offsets /= np.linalg.norm(offsets, axis=1, keepdims=True)
-        for radius in 0.35 * 0.5 ** np.arange(11):
-            states = (
-                shape.cloud[random.integers(len(shape.cloud), size=len(offsets))] + 1.5 * radius * offsets
-            ) * shape.unit
-            states[:, :n] = np.clip(states[:, :n], *self.system.game.limits)
-            # Memory that was pushed out of its range, such as a negative average of squares, is never met.
-            states[:, n:] = np.where(shape.cloud[:, n:].min(axis=0) >= 0, np.abs(states[:, n:]), states[:, n:])
-            for stride in (ticks // 32 + 1, ticks // 8 + 1, ticks):
-                states = self.sorter.stepper(states, 1, stride)[:, 0]
-                # The samples of a chaotic set leave holes, so a few misses there prove nothing.
-                states = states[~shape.holds(states)]
-                if (held := len(states) <= (0 if shape.gap < 0.1 else 5)) or not np.isfinite(states).all():
-                    break
-            if held:
-                keys = np.floor(shape.cloud / (radius / 2)) @ random.random(self.system.size)
-                centres = shape.cloud[np.unique(keys, return_index=True)[1]] * shape.unit
-                return _clear_of(Trap(label, centres, 1 / (radius * shape.unit)), landmarks)
+        for _ in range(5 if len(shape.others) else 1):
+            for radius in _RADII:
+                bases = cloud[random.integers(len(cloud), size=len(offsets))]
+                samples = bases + 1.5 * radius * offsets
+                # A flow's orbit that strays can take long, so a few are tried first.
+                if self.system.model == "ode" and radius > _RADII[-1] and self._strays(shape, samples[:8], ticks).size:
+                    continue
+                strays = self._strays(shape, samples, ticks)
+                if not strays.size:
+                    keys = np.floor(cloud / (radius / 2)) @ random.random(self.system.size)
+                    centres = cloud[np.unique(keys, return_index=True)[1]]
+                    share = float((distances(shape.others, centres) < radius).mean()) if len(shape.others) else 1.0
+                    return _clear_of(Trap(label, centres * shape.unit, 1 / (radius * shape.unit), share), landmarks)
+            if len(strays) > 0.9 * len(bases):
+                break
+            cloud = cloud[np.argsort(distances(cloud, bases[strays]))[len(cloud) // 2 :]]
         return None
+
+    def _strays(self, shape: Shape, samples: Floats, ticks: int) -> Any:
+        """The rows of samples, in the shape's units, that don't come to it."""
+        states, rows, n = samples * shape.unit, np.arange(len(samples)), self.system.n
+        states[:, :n] = np.clip(states[:, :n], *self.system.game.limits)
+        # Memory that was pushed out of its range, such as a negative average of squares, is never met.
+        states[:, n:] = np.where(shape.cloud[:, n:].min(axis=0) >= 0, np.abs(states[:, n:]), states[:, n:])
+        # The samples of a chaotic set leave holes, so a few misses there prove nothing.
+        excused = 0 if shape.gap < 0.1 else 5
+        for stride in (ticks // 32 + 1, ticks // 8 + 1, ticks):
+            states = self.sorter.stepper(states, 1, stride)[:, 0]
+            away = ~shape.holds(states)
+            states, rows = states[away], rows[away]
+            if len(rows) <= excused:
+                return rows[:0]
+            if (lost := ~np.isfinite(states).all(axis=1)).any():
+                return rows[lost]
+        return rows
 
 
 def _clear_of(trap: Trap, marks: Floats) -> Trap:

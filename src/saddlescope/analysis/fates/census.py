@@ -1,5 +1,6 @@
 """The fates of many orbits at once, each perhaps with its own parameters, by the rules that `run` uses."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -76,8 +77,9 @@ class _Counting:
         result.rate[where], result.size[where], self._done[rows] = rate, size, True
 
     def window(self, samples: int, stride: int, last: bool) -> None:
-        before, everyone, self._samples = self.w, slice(None), samples
-        states = self.stepper(before, samples, stride, self._p(everyone))
+        before, self.stepper.spent = self.w, 0
+        self._states = states = self.stepper(before, samples, stride, self._p(slice(None)))
+        self.stepper.pace = min(1.0, self.stepper.spent / (len(before) * samples * stride))
         self.w, z, self._done = states[:, -1], states[..., : self.n], np.zeros(len(before), bool)
         self.result.steps[self.live] += samples * stride
         lost = np.flatnonzero(~np.isfinite(self.w).all(axis=1))
@@ -171,12 +173,13 @@ class _Counting:
                     )
 
     def _returns(self, rows: Any, own: Signature, stride: int, amount: float, tolerance: Any) -> Any:
-        back = np.ones(len(rows), bool)
+        back, samples = np.ones(len(rows), bool), self._states.shape[1]
+        inner = rules.innermost(self._states[rows], self.n)
         for side in (amount, -amount):
             if back.any():
-                p, w = self._p(rows[back]), rules.nudged(self.system, self.w[rows[back]], own[back], side)
-                w = self.stepper(w, 1, stride * self._samples // 2, p)[:, 0]
-                twin = Signature.of(self.stepper(w, self._samples, stride, p)[..., : self.n])
+                p, w = self._p(rows[back]), rules.nudged(self.system, inner[back], own[back], side)
+                w = self.stepper(w, 1, stride * samples // 2, p)[:, 0]
+                twin = Signature.of(self.stepper(w, samples, stride, p)[..., : self.n])
                 back[back] = own[back].distance(twin) <= np.broadcast_to(tolerance, len(rows))[back]
         return back
 
@@ -204,12 +207,13 @@ class _Counting:
 
 @np.errstate(all="ignore")
 def census(stepper: Stepper, states: Floats, p: Floats | None, budget: int, scale: float, stop: Any = None) -> Census:
-    """Windows double until every orbit is decided, `budget` ticks are used, or the event `stop` is set."""
-    counting, ticks, used = _Counting(stepper, states, p, scale), _SAMPLES, 0
-    while counting.live.size and used < budget and not (stop and stop.is_set()):
+    """Windows double until every orbit is decided, `budget` steps are used, or the event `stop` is set."""
+    own = copy(stepper)  # Threads share a stepper, and this needs a count of its own.
+    counting, ticks, used, last = _Counting(own, states, p, scale), _SAMPLES, 0.0, False
+    while counting.live.size and not last and not (stop and stop.is_set()):
         # The orbits that are left for the longer windows are those that need more samples too.
-        samples = min(max(_SAMPLES, ticks // 16), samples_for(8 * stepper.system.size))
+        samples = min(max(_SAMPLES, int(ticks / max(16, 3 / own.pace))), samples_for(8 * stepper.system.size))
         stride = rules.stride_for(ticks, samples)
-        used, ticks = used + stride * samples, 2 * ticks
-        counting.window(samples, stride, last=used >= budget)
+        used, ticks = used + stride * samples * own.pace, 2 * ticks
+        counting.window(samples, stride, last := used >= budget or ticks > 2**29)
     return counting.result

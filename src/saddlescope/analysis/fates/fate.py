@@ -114,7 +114,7 @@ class Orbit:
             return Outcome("undecided", f"the run reached a point where {trouble.removesuffix(' here')}")
         if isinstance(system, Map) and system.solves and np.isfinite(game.raw_field(z, system.values)).all():
             return Outcome("undecided", "the step's inner solve failed; a smaller step makes it easier")
-        return Outcome("undecided", "the next step is not a number: it leaves the objective's domain, or overflows")
+        return Outcome("undecided", "the next step is not a number: it meets a pole, leaves the domain, or overflows")
 
     def _escaped(self) -> Outcome | None:
         if rules.escaped(self.system, self.windows[-1][:, : self.n], self._scale):
@@ -213,7 +213,7 @@ class Orbit:
         return self._cycle(False, reason) if final else None
 
     def _draws_back(self, tolerance: float, amount: float) -> bool:
-        own = self.signatures[-1]
+        own, inner = self.signatures[-1], rules.innermost(self.windows[-1], self.n)
 
         def returns(w: Floats) -> bool:
             before = np.inf
@@ -225,7 +225,7 @@ class Orbit:
                 w, before = states[-1], distance
             return bool(distance <= tolerance)
 
-        return all(returns(rules.nudged(self.system, self.last, own, side * amount)) for side in (1, -1))
+        return all(returns(rules.nudged(self.system, inner, own, side * amount)) for side in (1, -1))
 
     def _cycle(self, attracting: bool, reason: str) -> Outcome:
         stepper, states, signature = self.stepper, self.windows[-1], self.signatures[-1]

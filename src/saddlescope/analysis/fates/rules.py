@@ -117,6 +117,19 @@ class Signature:
         return np.where((self.resolution < 1e-3) & (self.size < np.inf) & (relative >= 0), relative, np.inf)
 
 
+def innermost(states: Floats, n: int) -> Floats:
+    """The state furthest from the ends of every variable's range.
+
+    A cycle may run close along the edge of its basin, such as an axis, and a nudge there would push it out.
+    """
+    states = states[..., :: 1 + states.shape[-2] // 256, :]
+    z = states[..., :n]
+    low, high = z.min(axis=-2, keepdims=True), z.max(axis=-2, keepdims=True)
+    moving = high - low > 1e-6 * (high - low).max(axis=-1, keepdims=True)
+    room = np.where(moving, np.minimum(z - low, high - z) / (high - low + 1e-300), 1).min(axis=-1)
+    return np.take_along_axis(states, room.argmax(axis=-1)[..., None, None], axis=-2)[..., 0, :]
+
+
 def nudged(system: System, w: Floats, orbit: Signature, amount: Any) -> Floats:
     """A state beside w: inward by a fraction of the orbit's size, or outward if that is negative, and askew."""
     z, askew = w[..., : system.n], np.random.default_rng(0).normal(size=system.n)

@@ -64,13 +64,14 @@ class Sorter:
         states, ids, sizes = np.array(self.system.start(starts), order="C"), np.arange(count), np.zeros(count)
         # A round is short enough to stop promptly, and long enough for the sieve to cost little.
         longest, ticks = int(np.clip(2e7 / self.stepper.cost, 1, 2048)), 0
+        share = max(min((trap.share for trap in self.traps), default=1), 0.03)  # A small trap is tried more often.
         ids = ids[: self.sieve(states, sizes, ids, labels)]
         while (
             ids.size
             and ticks < (self.horizon if self.traps or not self.families else 0)
             and not (stop and stop.is_set())
         ):
-            stride = min(max(24, ticks // 3), longest, self.horizon - ticks)
+            stride = min(max(24, int(ticks * share) // 3), longest, self.horizon - ticks)
             before, ticks = states[: len(ids)], ticks + stride
             states, steps[ids] = np.ascontiguousarray(self.stepper(before, 1, stride)[:, 0]), ticks
             lost = np.flatnonzero(~np.isfinite(states).all(axis=1)) if careful else ids[:0]
