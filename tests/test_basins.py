@@ -175,3 +175,9 @@ def test_a_slow_drift_diverges_unless_something_far_out_stops_it():
 def test_the_default_slice_avoids_an_invariant_plane():
     game = formula("x1 y1 + 2 x2 y2 + (x1^2 + x2^2)/10 - y1^4/4 - y2^4/4 + x1^4/4")
     assert ends(game, GDA(0.1), box=(-1, 1), resolution=8) == [("cycles", True, 1)]
+
+
+def test_a_cycle_that_grazes_the_edge_of_its_basin():
+    # Predator and prey: the cycle passes within 1e-4 of an axis, beyond which orbits escape.
+    game = ss.Game.from_field("x y/(1 + x) - x(1 - x/5); y(0.3 - x/(1 + x))")
+    assert ends(game, Flow(), box=(0, 8), resolution=24) == [("cycles", True, 1)]

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from oracles import RandomGame, build, only
@@ -182,3 +184,27 @@ def test_a_change_of_stability_at_a_bound_is_in_the_lead():
     text = str(ss.bifurcate(game, ss.methods.GDA(1.5), vary={"a": (0, 2)}))
     assert "gda gains or loses its attracting point near a = 1" in text.split("\n\n")[0]
     assert "y meets its bound near a = 1" in text
+
+
+def test_every_branch_of_a_game_with_many_wells():
+    wells = "".join(f" - y{i}^4/4 + y{i}^2/2" for i in (2, 3, 4))
+    game = formula(f"(a + 0.1 y2 + 0.03 y3 + 0.009 y4) x^2/2 + x^4/4 + 2 x y1 - y1^2/2 {wells}", {"a": 0})
+    expected = sorted(-1 - np.dot(signs, (0.1, 0.03, 0.009)) for signs in product((-1, 0, 1), repeat=3))
+    assert [e.value for e in events(game, Flow(), a=(-2, 0))] == approx(expected)
+
+
+def test_a_closed_branch_far_from_zero_in_a_range_across_zero():
+    found = events(field("x^2 + (a + 0.65)^2 - 0.01", {"a": 0}), Flow(), a=(-1, 1))
+    assert [(e.type, e.value) for e in found] == [("fold", approx(-0.75)), ("fold", approx(-0.55))]
+
+
+def test_a_step_that_is_not_smooth_has_no_coefficient():
+    (event,) = events(formula("x^2/2 + x^4/4 + x y - y^2/2"), "adam(eps=0.1)", step=(0.001, 0.3))
+    assert (event.type, event.lyapunov, event.criticality) == ("neimark-sacker", None, "degenerate")
+
+
+def test_a_branch_stops_on_its_bound_and_not_past_it():
+    game = formula("x^4/4 - x^2/2 + y(x - c)", {"c": 0}).with_bounds({"y": (0, np.inf)})
+    result = ss.bifurcate(game, Flow(), vary={"c": (-1.5, 0.5)})
+    assert result.notes == ["y meets its bound near c = -1.", "y meets its bound near c = 0."]
+    assert max(len(track.values) for track in result.branches) < 200

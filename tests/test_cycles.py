@@ -250,7 +250,7 @@ def test_an_isolated_branch_closes():
 
 def test_the_orbit_that_leaves_a_flip():
     result = ss.cycles(field("x - r x(1 - x)", {"r": 2.5}), GDA(1), vary={"r": (2.5, 3.5)}, box=(0.1, 1), model="map")
-    (branch,) = result.branches
+    branch, _ = result.branches
     assert [(mark.type, mark.value) for mark in (branch.start, *branch.events, branch.end)] == [
         ("flip", approx(3)),
         ("flip", approx(1 + 6**0.5)),
@@ -262,8 +262,7 @@ def test_the_orbit_that_leaves_a_flip():
         r = cycle.value
         points = (r + 1 + np.array([-1, 1]) * ((r - 3) * (r + 1)) ** 0.5) / (2 * r)
         assert (*cycle.radius, *cycle.multipliers, cycle.steps_per_turn) == approx((*points, 4 + 2 * r - r * r, 2))
-    # A run meets the orbit of period 4, and that of period 2 is not listed again.
-    assert {cycle.period for cycle in result.cycles if cycle.branch is None} <= {4}
+    assert {(cycle.branch, cycle.period) for cycle in result.cycles} == {(0, 2), (1, 4)}
 
 
 def test_an_orbit_between_two_flips_is_one_branch():

@@ -68,3 +68,15 @@ def test_a_cusp_and_a_curve_of_branch_points():
     fork = ss.Game.from_formula("x^4/4 - (a + b^2) x^2/2 - y^2", {"a": 0, "b": 0})
     (curve,) = ss.phase(fork, Flow(), vary={"a": (-2, 2), "b": (-1, 1)}, resolution=1).curves
     assert (curve.type, curve.values[:, 0]) == ("branch-point", approx(-(curve.values[:, 1] ** 2), abs=1e-8))
+
+
+def test_shares_are_of_the_area_though_cells_are_spaced_logarithmically():
+    game = ss.Game.from_formula("a x^2/2 - y^2/2", {"a": 1})
+    result = ss.phase(game, GDA(), vary={"step": (0.01, 4), "a": (0.1, 0.9)}, resolution=200)
+    assert result.shares["gda"]["converges"] == approx(1.99 / 3.99, abs=0.01)
+
+
+def test_a_flow_that_starts_fast_gets_time_to_settle():
+    game = ss.Game.from_formula("a x^2/2 + b x^4/4 + x^6/6 + 2 x y - y^2/2", {"a": 0, "b": 0})
+    result = ss.phase(game, Flow(), vary={"a": (-0.8, -0.5), "b": (0, 1)}, start=(3, 0), resolution=4)
+    assert result.shares["flow"] == {"converges": 1}

@@ -149,3 +149,9 @@ def test_a_stall_on_a_heteroclinic_cycle_is_put_down_to_rounding():
     found = run(formula("sin(x) sin(y)"), GDA(0.2), (1, 0.3))
     assert (found.fate, found.attracting) == ("stalls", False)
     assert "only rounding" in found.reason
+
+
+def test_a_flow_stops_at_a_pole():
+    result = run(ss.Game.from_field("1/x; y"), Flow(), (1, 1))
+    assert (result.fate, result.time) == ("undecided", approx(0.5, abs=0.06))
+    assert "pole" in result.reason

@@ -123,14 +123,18 @@ class Survey:
         for t in slices if game.size <= 10 else slices[:3]:
             search = points_of(game, family.box, guess, family.values(t), 1 / 64 if len(slices) > 1 else 1 / 16)
             regular = [point for point in search.points if not (point.degenerate or point.obstacle)]
-            if len(regular) > 1 and guess is None:  # Where there are several, some are hard for Newton's method to find.
+            if (
+                len(regular) > 1 and guess is None
+            ):  # Where there are several, some are hard for Newton's method to find.
                 search = points_of(game, family.box, None, family.values(t))
                 regular = [point for point in search.points if not (point.degenerate or point.obstacle)]
             if len(regular) > 8:
                 self.notes.append("The branches come from many starts of Newton's method, which can miss some.")
                 # If not all are followed, those that may attract matter most.
                 slopes = field_jacobian(game)(np.array([point.z for point in regular]), family.values(t))
-                regular = [regular[i] for i in np.argsort((np.linalg.eigvals(slopes).real < 0).sum(axis=1), stable=True)]
+                regular = [
+                    regular[i] for i in np.argsort((np.linalg.eigvals(slopes).real < 0).sum(axis=1), stable=True)
+                ]
             seeds += [family.seed(point.z, t) for point in regular]
             if len(regular) < len(search.points) and t not in (0, 1):
                 self.notes.append("Degenerate or non-smooth points can't be followed; analyze describes them.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import groupby, islice, pairwise, product, repeat
+from itertools import chain, groupby, islice, pairwise, product, repeat
 from math import dist
 from operator import itemgetter
 
@@ -13,7 +13,8 @@ from ..bifurcations.branches import Family
 from ..bifurcations.continuation import Solution, correct, follow, interpolated, length, refined
 from ..points.crossings import bracket
 from .circles import Circle
-from .endings import AT_A_BOUND, Landmark, Stop, slowing, why_it_stopped
+from .endings import AT_A_BOUND, HALVING, Landmark, Stop, slowing, why_it_stopped
+from .junctions import Junction, crossing, is_fold, slipped, tip
 from .loops import Cycle, Loop
 
 _MAX_CYCLES = 1500
@@ -32,6 +33,7 @@ class Walk:
     def __init__(self, loop: Loop, family: Family, start: Solution, largest: float) -> None:
         self.loop, self.family, self.span, self.largest = loop, family, family.span, largest
         self.events: list[Landmark] = []
+        self.junctions: list[Junction] = []
         self._stops: list[Stop] = []
         self._first, self._rising, self._reversals = start, bool(start.tangent[-1] > 0), 0
         self._met: Landmark | None = None
@@ -42,17 +44,23 @@ class Walk:
         return [stop.cycle for stop in self._stops]
 
     def _go(self) -> Landmark:
-        nodes = self._nodes()
+        largest, stops = self.largest, self._stops
+        nodes: Iterator[Solution] = chain([self._first], self._nodes(self._first, largest))
         while batch := list(islice(nodes, 12 if self.loop.batched else 1)):
+            following = self.largest
             for stop in map(Stop, batch, self.loop.describe_all(batch)):
+                if len(stops) > 1 and largest > self.largest / 1000 and slipped(self.loop, stops[-2], stops[-1], stop):
+                    following = largest / 6
+                    break
                 if end := self._visit(stop):
                     return end
-        return self._met or why_it_stopped(self.loop, self.family, self._stops, self._rising)
+            if following < largest or (following > largest and not self._met):
+                self._met, nodes = None, self._nodes(stops[-1].solution, largest := following)
+        return self._met or why_it_stopped(self.loop, self.family, stops, self._rising)
 
-    def _nodes(self) -> Iterator[Solution]:
+    def _nodes(self, before: Solution, largest: float) -> Iterator[Solution]:
         """Up to the ends that show without describing a cycle. One that has a name is left in `_met`."""
-        loop, before, largest = self.loop, self._first, self.largest
-        yield before
+        loop = self.loop
         steps = self._steps(before, largest)
         while node := next(steps, None):
             arrival = node.coarse or node
@@ -114,9 +122,14 @@ class Walk:
             return Landmark("bound", stops[-1].cycle.value or 0.0, AT_A_BOUND)
         if stops and not cycle.sound:
             return why_it_stopped(self.loop, self.family, self._stops, self._rising)
-        stops.append(stop)
         if _reverses(node, self._rising):
+            meeting = self._tip(stops[-1], stop) if stops else None
+            if meeting and self.loop.misses(meeting.solution.u)[0] < 1e-3:  # Beyond, it would only retrace itself.
+                stops.append(meeting)
+                self.junctions.append(Junction("flip", meeting, -1 if self._rising else 1))
+                return Landmark("flip", meeting.cycle.value or 0.0, HALVING)
             self._rising, self._reversals = not self._rising, self._reversals + 1
+        stops.append(stop)
         value, first = cycle.value or 0.0, stops[0].cycle
         # Steps would only creep up to a degenerate point.
         if cycle.size < 1e-3 * min(self.loop.scale, 100 * first.size):
@@ -137,8 +150,14 @@ class Walk:
         for a, b in pairwise(self._stops):
             turns, changes = _reverses(b.solution, rising), {a.cycle.attracting, b.cycle.attracting} == {True, False}
             rising ^= turns
-            if turns or changes:
-                stops += self._event(a.solution, b.solution, changes)
+            if b is self._stops[-1] and self.end.reason == HALVING:  # The turn there is the end itself.
+                turns = False
+            if turns and b.cycle.attracting is not None and (meeting := self._tip(a, b)):
+                self.events.append(Landmark("branch-point", meeting.cycle.value or 0.0))
+                self.junctions.append(Junction("branch-point", meeting, 1 if rising else -1))
+                stops.append(meeting)
+            elif turns or changes:
+                stops += self._event(a, b, changes)
             stops.append(b)
         self._stops = stops
 
@@ -181,18 +200,32 @@ class Walk:
             return 0.0 if abs(result) < 1e-10 else result
 
         here, there = value(0.0), value(1.0)  # Solved again, since a tangent lags one iteration behind its point.
-        zero = found[bracket(value, 0.0, 1.0, here, there)[0]] if here * there < 0 else None
-        return Stop(zero, self.loop.describe(zero.u)) if zero and 0 <= zero.u[-1] <= 1 else None
+        if not here * there < 0:
+            return None
+        zero = found[t := bracket(value, 0.0, 1.0, here, there)[0]] or crossing(self.loop, *pair, t, test)
+        stop = Stop(zero, self.loop.describe(zero.u)) if zero and 0 <= zero.u[-1] <= 1 else None
+        return stop if stop and stop.cycle.sound else None
 
-    def _event(self, a: Solution, b: Solution, changes: bool) -> Iterator[Stop]:
+    def _tip(self, a: Stop, b: Stop) -> Stop | None:
+        """Where the branch turns back between two neighbours, if that is on meeting another and not at a fold."""
+        if is_fold(self.loop, a.cycle, b.cycle) or not (pair := _joined(a.solution, b.solution)):
+            return None
+        cycle = self.loop.describe((there := tip(self.loop, *pair)).u)
+        return Stop(there, replace(cycle, attracting=None)) if cycle.sound and 0 <= there.u[-1] <= 1 else None
+
+    def _event(self, before: Stop, after: Stop, changes: bool) -> Iterator[Stop]:
         """A fold, or failing that what else `changes` the stability."""
 
         def growth(solution: Solution) -> float:
             return (self.loop.describe(solution.u).rate or 0) * self.loop.turn(solution.u)
 
-        fold = self._between(a, b, lambda s: s.tangent[-1])
-        if there := fold or (self._between(a, b, growth) if changes else None):
-            self.events.append(Landmark("fold" if fold else _kind_of_change(there), there.cycle.value or 0.0))
+        a, b = before.solution, after.solution
+        turn = self._between(a, b, lambda s: s.tangent[-1])
+        if there := turn or (self._between(a, b, growth) if changes else None):
+            turning = "fold" if is_fold(self.loop, before.cycle, after.cycle) else "branch-point"
+            kind = turning if turn else _kind_of_change(there)
+            self.events.append(Landmark(kind, there.cycle.value or 0.0))
+            self.junctions += [Junction(kind, there)] if kind in ("flip", "branch-point") and not turn else []
             yield Stop(there.solution, replace(there.cycle, attracting=None))
         elif changes:
             low, high = sorted(self.loop.value(s.u) or 0.0 for s in (a, b))

@@ -18,7 +18,8 @@ from .circles import Circle
 from .loops import Cycle, Loop
 
 AT_A_BOUND = "the cycle reaches a bound, and goes on with corners"
-_AFTER = {"chaotic": "is chaotic", "undecided": "is undecided"} | {f: f for f in ("converges", "diverges", "stalls")}
+HALVING = "it meets the cycle of half its period"
+_AFTER = {"chaotic": "is chaotic"} | {f: f for f in ("converges", "diverges", "stalls")}
 
 
 @dataclass(frozen=True)
@@ -50,21 +51,22 @@ def why_it_stopped(loop: Loop, family: Family, stops: list[Stop], rising: bool) 
             return slow
     if not (isinstance(loop, Circle) and isinstance(loop.system, Map)):
         return Landmark("unresolved", value, "no cycle can be solved for beyond it")
-    for offset in (3e-3, 1e-2, 3e-2) if cycle.attracting else ():
+    for offset in (3e-4, 1e-3, 3e-3, 1e-2, 3e-2) if cycle.attracting else ():
         beyond = loop.system.changed(loop.index or 0, family.span.value(u[-1] + offset * (1 if rising else -1)))
         w = loop.nodes(u)[0]
         outcome = Orbit(Stepper(beyond, w, operations=3e8), w).decide()
         if outcome.period and outcome.steps_per_turn:
             turns = round(outcome.period / outcome.steps_per_turn)
             return Landmark("locking", value, f"beyond it the frequency locks at {turns}:{outcome.period:.0f}")
-        if outcome.fate != "cycles":
+        if outcome.fate not in ("cycles", "undecided"):
             return Landmark(
                 "breakdown", value, f"the circle loses its smoothness; beyond it the run {_AFTER[outcome.fate]}"
             )
     ratio = Fraction(1 / loop.turn(u)).limit_denominator(12)
     if abs(ratio - 1 / loop.turn(u)) < 0.05 / ratio.denominator**2 and ratio:
         return Landmark("locking", value, f"it is close to the resonance {ratio.numerator}:{ratio.denominator}")
-    return Landmark("breakdown", value, f"the circle is no longer smooth enough for {loop.count(u) // 2} harmonics")
+    reason = f"{loop.count(u) // 2} harmonics no longer resolve the circle: it breaks down, or nears a narrow resonance"
+    return Landmark("unresolved", value, reason)
 
 
 def slowing(loop: Loop, family: Family, u: Floats, cycle: Cycle) -> Landmark | None:

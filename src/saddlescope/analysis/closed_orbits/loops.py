@@ -19,6 +19,7 @@ from ..points.spectrum import Complexes
 from ..result import unlisted
 
 TURN_WEIGHT = 0.25
+WINDINGS = np.array([2, 3, 5, 7])
 LOOSEST = 1e-6
 """The largest residual of a cycle that counts as solved for."""
 
@@ -142,10 +143,22 @@ class Loop(Curve):
     def counts(self, needed: int) -> Sequence[int]:
         """The numbers of nodes to try for a curve that shows so many harmonics."""
 
-    def winds_once(self, u: Floats) -> bool:
-        """Whether it is not a shorter cycle gone round k times, which would have only every k-th harmonic."""
+    def misses(self, u: Floats) -> Floats:
+        """By how much, relative to its size, it fails to repeat after 1/k of a turn, for each k of WINDINGS."""
         power = (np.abs(np.fft.rfft(self.spread(u), axis=0)) ** 2).sum(axis=1)
-        return all(power[1:].sum() - power[k::k].sum() > 1e-12 * power.sum() for k in (2, 3, 5, 7))
+        return np.sqrt([power[np.arange(len(power)) % k > 0].sum() / power.sum() for k in WINDINGS])
+
+    def winds_once(self, u: Floats) -> bool:
+        """Whether it is not a shorter cycle gone round several times."""
+        return bool(self.misses(u).min() > 1e-6)
+
+    def halved(self, u: Floats) -> Floats:
+        """Once round a cycle that u goes round twice."""
+        return self.packed(self.nodes(u)[: self.count(u) // 2], self.turn(u) / 2, u[-1])
+
+    def doubled(self, u: Floats) -> Floats:
+        """The same cycle gone round twice."""
+        return self.packed(np.tile(self.nodes(u), (2, 1)), 2 * self.turn(u), u[-1])
 
     @abstractmethod
     def describe(self, u: Floats) -> Cycle: ...

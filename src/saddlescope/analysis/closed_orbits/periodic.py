@@ -12,7 +12,7 @@ from .loops import TURN_WEIGHT, Cycle, Loop
 
 class PeriodicOrbit(Loop):
     def counts(self, needed: int) -> Sequence[int]:
-        """Only the orbit that leaves a flip is solved for."""
+        """Only the orbit that leaves a point's flip starts from a rough curve."""
         return (2,)
 
     def evaluate(self, u: Floats) -> tuple[Floats, Floats]:

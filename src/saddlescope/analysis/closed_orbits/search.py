@@ -10,7 +10,7 @@ from ...dynamics.orbits import Stepper
 from ...dynamics.systems import Flow, Map
 from ...engines.base import Floats
 from ...engines.sieve import ESCAPED, RUNNING
-from ..bifurcations.continuation import Solution
+from ..bifurcations.continuation import Solution, correct
 from ..bifurcations.normal_form import Mode, lyapunov
 from ..fates.atlas import Atlas
 from ..fates.fate import Outcome
@@ -25,6 +25,8 @@ from .arcs import scatter
 from .guesses import Guess, small_cycle, solved
 from .loops import Cycle, Loop
 from .periodic import PeriodicOrbit
+
+_MAX_PERIODIC = 200  # numbers in a periodic orbit that is followed
 
 
 def _width(path: Floats) -> float:
@@ -58,7 +60,7 @@ class CycleSearch:
     def __iter__(self) -> Iterator[tuple[Loop, Solution]]:
         for outcome in [outcome for outcome in self._atlas.attractors if outcome.fate == "cycles"]:
             guess = self._from_outcome(outcome)
-            if found := guess and solved(self.label, self.system, self.span, guess):
+            if found := solved(self.label, self.system, self.span, guess) if guess else self._periodic(outcome):
                 yield found
             elif not (outcome.period or outcome.steps_per_turn):
                 self.notes.append(f"{self.label} also settles on a set with several frequencies, which is no cycle.")
@@ -68,12 +70,27 @@ class CycleSearch:
             if found := solved(self.label, self.system, self.span, guess):
                 yield found
 
+    def _touches_a_bound(self, states: Floats) -> bool:
+        z, (lower, upper) = states[:, : self.system.n], self.system.game.limits
+        return bool(((z <= lower) | (z >= upper)).any())
+
+    def _periodic(self, outcome: Outcome) -> tuple[Loop, Solution] | None:
+        """A map's short periodic orbit, ready to be followed."""
+        states, system = outcome.shape, self.system
+        assert states is not None
+        followable = self.span and isinstance(system, Map) and outcome.period and system.game.smooth
+        if not followable or states.size > _MAX_PERIODIC or self._touches_a_bound(states):
+            return None
+        loop = PeriodicOrbit(self.label, system, self.span, states, float(np.linalg.norm(states.std(axis=0))))
+        assert self.span
+        u = loop.packed(states, len(states), float(self.span.place(system.p[loop.index])))
+        found = correct(loop, u, np.eye(len(u))[-1])
+        return (loop, found) if found else None
+
     def _from_outcome(self, outcome: Outcome) -> Guess | None:
         assert outcome.shape is not None
-        if self.system.game.bounds:
-            lower, upper = self.system.game.limits
-            if ((outcome.shape[:, : self.system.n] <= lower) | (outcome.shape[:, : self.system.n] >= upper)).any():
-                return None
+        if self._touches_a_bound(outcome.shape):
+            return None
         if isinstance(self.system, Flow):
             period = outcome.period
             return (

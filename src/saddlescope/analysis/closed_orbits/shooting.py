@@ -17,7 +17,7 @@ from ..inputs import Range
 from .arcs import DEGREE, Arcs, cut, roughness
 from .floquet import multipliers
 from .layout import FEWEST, joined, layout, plainly_good
-from .loops import TURN_WEIGHT, Cycle, Loop
+from .loops import TURN_WEIGHT, WINDINGS, Cycle, Loop
 
 _SHARE_WEIGHT = 0.25
 _ARCS = 3  # into which a piece, or an arc that is too rough, is cut
@@ -135,12 +135,22 @@ class Shooting(Loop):
     def near(self, guesses: Floats, normals: Floats) -> list[Solution | None]:
         return correct_all(self, guesses, normals)
 
-    def winds_once(self, u: Floats) -> bool:
+    def doubled(self, u: Floats) -> Floats:
+        nodes, _, durations = self._pieces(u)
+        return self._packed(np.tile(nodes, (2, 1)), np.tile(durations, 2), u[-1])
+
+    def halved(self, u: Floats) -> Floats:
+        nodes, _, durations = self._pieces(u)
+        starts = np.cumsum(durations) - durations
+        early = starts / durations.sum() < 0.499
+        return self._packed(nodes[early], np.diff(starts[early], append=durations.sum() / 2), u[-1])
+
+    def misses(self, u: Floats) -> Floats:
         nodes, p, durations = self._pieces(u)
-        starts, times = np.cumsum(durations) - durations, durations.sum() / np.array([2, 3, 5, 7])
+        starts, times = np.cumsum(durations) - durations, durations.sum() / WINDINGS
         pieces = np.searchsorted(np.abs(starts), np.abs(times)) - 1
         later = self._segments.path(nodes[pieces], p, times - starts[pieces], 1)[0][:, 1]
-        return bool(np.abs(later - nodes[0]).max(axis=1).min() > 1e-6 * np.ptp(nodes, axis=0).max())
+        return np.abs(later - nodes[0]).max(axis=1) / np.ptp(nodes, axis=0).max()
 
     def _arcs(self, paths: Floats, p: Floats, durations: Floats) -> Arcs:
         """Those of the paths, by cycle and piece, cut up until each is a polynomial to eight digits."""

@@ -13,8 +13,9 @@ from ..bifurcations.events import Along, Bifurcation
 from ..bifurcations.survey import Survey
 from .branches import Walk
 from .circles import Circle
-from .endings import Landmark
+from .endings import HALVING, Landmark
 from .guesses import loop_for, small_cycle
+from .junctions import offshoots, trunk
 from .loops import Cycle, Loop
 from .periodic import PeriodicOrbit
 from .search import CycleSearch
@@ -22,6 +23,7 @@ from .shooting import Shooting
 
 _SLICES = (0.047, 0.513, 0.961)
 _FINEST = 24  # Cycles across the range that are enough to find a branch's events, however long it is.
+_GENERATIONS = 3  # Side branches of side branches: a cascade of doublings never ends.
 _BIRTHS = {Shooting: "hopf", Circle: "neimark-sacker", PeriodicOrbit: "flip"}
 
 
@@ -40,7 +42,17 @@ class Tracer:
         self.survey, self.span, self.resolution = survey, survey.family.span, resolution
         self.cycles: list[Cycle] = []
         self.branches: list[CycleBranch] = []
-        self.notes: list[str] = []
+        self._notes: list[str] = []
+        self._passed: list[tuple[Cycle, int]] = []
+        """Junctions at which no other branch was taken, each with its own branch."""
+
+    @property
+    def notes(self) -> list[str]:
+        return self._notes + [
+            f"The cycles that meet branch {own} at {cycle.value:.8g} are not followed."
+            for cycle, own in self._passed
+            if not self._reached(cycle, own)
+        ]
 
     def _walk(self, loop: Loop, start: Solution, births: list[Bifurcation]) -> tuple[Walk, Landmark]:
         walk = Walk(loop, self.survey.family, start, max(loop.largest, 1 / self.resolution))
@@ -67,6 +79,43 @@ class Tracer:
         number = len(self.branches)
         self.cycles += [replace(cycle, branch=number) for cycle in found]
         self.branches.append(CycleBranch(loop.label, loop.system.model, number, start, end, events))
+        if isinstance(loop, Circle) and {start.type, end.type} & {"locking", "breakdown", "unresolved"}:
+            self._notes.append("Circles can return beyond a resonance. To look for them, vary over that part alone.")
+
+    def _switch(self, loop: Loop, walks: list[Walk], generation: int) -> None:
+        """Follow the branches that meet the one that was kept last."""
+        own = len(self.branches) - 1
+        for junction in [junction for walk in walks for junction in walk.junctions]:
+            cycle = junction.stop.cycle
+            if self._reached(cycle, own):
+                continue
+            firsts = [] if generation >= _GENERATIONS else (trunk if junction.side else offshoots)(loop, junction)
+            if not firsts:
+                self._passed.append((cycle, own))
+            start = Landmark(junction.kind, cycle.value or 0.0, HALVING if junction.kind == "flip" else None)
+            for first in firsts:
+                if junction.side:
+                    self._both_ways(loop, first, generation + 1)
+                elif not self._reached(cycle, own):  # One arm may come back as the other.
+                    self._one_way(loop, first, start, [], generation + 1)
+
+    def _reached(self, junction: Cycle, own: int) -> bool:
+        """Whether a branch other than its own has already come to it."""
+        return any(
+            (other.method, other.model, other.attracting) == (junction.method, junction.model, None)
+            and other.branch != own
+            and abs(self.span.place(other.value) - self.span.place(junction.value)) < 1e-5
+            and np.abs(np.r_[other.low - junction.low, other.high - junction.high]).max() < 1e-3 * junction.size
+            for other in self.cycles
+        )
+
+    def _one_way(
+        self, loop: Loop, first: Solution, start: Landmark, births: list[Bifurcation], generation: int
+    ) -> None:
+        walk, end = self._walk(loop, first, births)
+        self._finish(walk)
+        self._keep(loop, walk.cycles, start, end, walk.events)
+        self._switch(loop, [walk], generation)
 
     def from_bifurcations(self, label: str, system: Map | Flow) -> None:
         own = [e for e in self.survey.events if (e.method, e.model) == (label, system.model)]
@@ -74,12 +123,10 @@ class Tracer:
         while births:
             event = births.pop(0)
             if born := event.criticality in ("supercritical", "subcritical") and self._born(label, system, event):
-                walk, end = self._walk(*born, births)
-                self._finish(walk)
-                self._keep(born[0], walk.cycles, Landmark(event.type, event.value, point=event.point), end, walk.events)
+                self._one_way(*born, Landmark(event.type, event.value, point=event.point), births, 0)
             else:
                 why = "too close to a resonance" if event.lyapunov else event.criticality
-                self.notes.append(
+                self._notes.append(
                     f"No cycle is followed from {label}'s {event.type} point at {event.value:.6g}: it is {why}."
                 )
 
@@ -120,16 +167,18 @@ class Tracer:
                 for cycle in search.observed
                 if not self._followed(replace(cycle, value=value))
             ]
-            self.notes += search.notes
+            self._notes += search.notes
 
-    def _both_ways(self, loop: Loop, start: Solution) -> None:
+    def _both_ways(self, loop: Loop, start: Solution, generation: int = 0) -> None:
         ahead, end = self._walk(loop, start, [])
         if end.type == "closed":
             self._finish(ahead)
-            return self._keep(loop, ahead.cycles, end, end, ahead.events)
+            self._keep(loop, ahead.cycles, end, end, ahead.events)
+            return self._switch(loop, [ahead], generation)
         behind, begin = self._walk(loop, Solution(start.u, -start.tangent), [])
         self._finish(ahead, behind)
-        return self._keep(loop, behind.cycles[:0:-1] + ahead.cycles, begin, end, behind.events[::-1] + ahead.events)
+        self._keep(loop, behind.cycles[:0:-1] + ahead.cycles, begin, end, behind.events[::-1] + ahead.events)
+        return self._switch(loop, [behind, ahead], generation)
 
     def _followed(self, cycle: Cycle) -> bool:
         """Whether it lies between two neighbours on a branch."""
@@ -139,7 +188,7 @@ class Tracer:
             low, high = sorted((a.value or 0, b.value or 0))
             if (
                 a.branch == b.branch
-                and (cycle.model == "ode" or cycle.period == a.period)
+                and _similar_periods(a, b, cycle)
                 and low <= (cycle.value or 0) <= high
                 and cycle.attracting in (a.attracting, b.attracting)
             ):
@@ -147,3 +196,10 @@ class Tracer:
                 if np.abs(ends[2] - ends[:2].mean(axis=0)).max() <= np.abs(ends[1] - ends[0]).max() + 0.02 * cycle.size:
                     return True
         return False
+
+
+def _similar_periods(a: Cycle, b: Cycle, cycle: Cycle) -> bool:
+    if cycle.model == "map":
+        return cycle.period == a.period
+    shorter, longer = sorted((a.period or 0, b.period or 0))
+    return not cycle.period or shorter / 1.3 < cycle.period < 1.3 * longer

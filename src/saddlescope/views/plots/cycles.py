@@ -64,6 +64,8 @@ def draw_amplitudes(axes: Axes, result: Cycles, variable: int, colour: dict[tupl
                 color=colour[branch.method, branch.model],
                 lw=2.6 if branch.model == "map" else 1.1,
             )
+    for c in [c for c in result.cycles if c.attracting is None]:
+        axes.plot([c.value or 0] * 2, [c.low[variable], c.high[variable]], "o", mfc="white", mec="black", ms=4)
     for c in [c for c in result.cycles if c.branch is None]:
         axes.plot([c.value or 0] * 2, [c.low[variable], c.high[variable]], ".", color=colour[c.method, c.model])
     axes.set_title("Points and extremes of cycles\nsolid attracts, dashed repels")

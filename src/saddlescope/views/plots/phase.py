@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from ...analysis.fates.census import FATES
 from ...analysis.phase import Phase
@@ -13,7 +14,7 @@ from ...engines.base import Floats
 from ..text.bifurcate import NAMES
 from .style import FATE_COLOURS, GREY, legend_below, log_scale, panels
 
-_MARKERS = {"bautin": "*", "chenciner": "*", "bogdanov-takens": "s", "cusp": "^"}
+_MARKERS = {"bautin": "*", "chenciner": "P", "bogdanov-takens": "s", "cusp": "^"}
 
 
 def plot(result: Phase) -> Figure:
@@ -58,10 +59,12 @@ def _curves(axes: Axes, result: Phase, label: str) -> None:
             marker,
             mfc="white",
             mec="black",
-            ms=11 if marker == "*" else 6,
+            ms={"*": 11, "P": 8}.get(marker, 6),
             label=special.type if marker != "o" else "strong resonance",
         )
     for span, axis in zip(result.vary, "xy", strict=True):
         if span.logarithmic:
             log_scale(axes, axis)
+        else:
+            getattr(axes, f"{axis}axis").set_major_locator(MaxNLocator(6))
         axes.set(**{f"{axis}lim": (span.low, span.high), f"{axis}label": span.name})

@@ -10,7 +10,12 @@ from .bifurcate import NAMES, who
 from .run import extent
 
 STABILITY = {True: "attracting", False: "unstable", None: "critical"}
-_EVENTS = {"fold": "turns back at a fold of cycles", "flip": "doubles its period", "torus": "sheds a torus"}
+_EVENTS = {
+    "fold": "turns back at a fold of cycles",
+    "flip": "doubles its period",
+    "torus": "sheds a torus",
+    "branch-point": "meets another branch",
+}
 
 
 def text(result: Cycles) -> str:
@@ -31,7 +36,7 @@ def headline(result: Cycles) -> Iterator[str]:
         shown = [f"{STABILITY[c.attracting]} ({extent(c)})" for c in own[:4]] + ["more below"] * (len(own) > 4)
         yield f"{who(*key)} has {count(len(own), 'cycle')}: {listed(shown)}."
     if result.vary and any(c.branch is None for c in result.cycles):
-        yield "Cycles with corners, and periodic orbits not born at a point, are listed only where a run met them."
+        yield "Cycles with corners, and long periodic orbits, are listed only where a run met them."
     for branch in result.branches:
         assert result.vary is not None
         name = result.vary.name
