@@ -155,3 +155,9 @@ def test_a_flow_stops_at_a_pole():
     result = run(ss.Game.from_field("1/x; y"), Flow(), (1, 1))
     assert (result.fate, result.time) == ("undecided", approx(0.5, abs=0.06))
     assert "pole" in result.reason
+
+
+def test_a_transient_that_alternates_is_no_doubled_period():
+    game = ss.Game.from_field("x - r x(1 - x)", {"r": 3})
+    for r in 1 + 6**0.5 - np.geomspace(1e-5, 0.05, 40):
+        assert run(game.with_params(r=r), GDA(1), [0.3]).period == 2

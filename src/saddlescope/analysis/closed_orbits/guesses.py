@@ -79,6 +79,9 @@ def solved(label: str, system: Map | Flow, span: Range | None, guess: Guess) -> 
             and loop.turn(found.u) > 2 * (system.model == "map")
         ):
             accepted = loop.accept(found)
+            if accepted and isinstance(loop, Shooting) and loop.misses(accepted.u)[0] < 1e-6:  # It goes round twice.
+                u = loop.halved(accepted.u)
+                accepted = loop.settled(correct(loop, u, np.eye(len(u))[-1]))
             if accepted and loop.winds_once(accepted.u):
                 cycle = loop.describe(accepted.u)
                 if cycle.sound and cycle.within(system.game.limits):

@@ -152,7 +152,7 @@ class CycleSearch:
             if rough and isinstance(system, Map):
                 break
             # Once a flow's orbit has closed, one turn of it is a far better guess than the average of many.
-            if rough and (period := flow_period(stepper, path[2048:], Signature.of(path))):
+            if rough and (period := flow_period(stepper, path[2048:], Signature.of(path))[0]):
                 turn = stepper(w, 8192, period / 8192 / stepper.tick)
                 return Guess.from_path(turn, sense * period / 8192, system.n, sense * period)
         return guess

@@ -227,19 +227,27 @@ class Orbit:
 
         return all(returns(rules.nudged(self.system, inner, own, side * amount)) for side in (1, -1))
 
-    def _cycle(self, attracting: bool, reason: str) -> Outcome:
+    def _cycle(self, attracting: bool, reason: str, waits: int = 2) -> Outcome:
         stepper, states, signature = self.stepper, self.windows[-1], self.signatures[-1]
         period: float | None = None
         turn: float | None = None
         dense = int(min(max(stepper.budget // 16, 1024), 16 * samples_for(self.system.size)))
+        orbit: Floats | None = None
+        if isinstance(self.system, Map):
+            orbit, nearly = recurrence.period_of(stepper, self.last, signature, samples_for(self.system.size))
+        else:
+            period, nearly = recurrence.flow_period(stepper, states, signature)
+        # Averages feel a transient that swings about the cycle only by its square, so they settle before it has died.
+        if nearly and attracting and waits and not self._ending:
+            return self._extend() or self._cycle(attracting, reason, waits - 1)
+        reason += "; it very nearly repeats sooner, which may be its true period" * (nearly and attracting)
         if not isinstance(self.system, Map):
-            period = recurrence.flow_period(stepper, states, signature)
             if period:
                 states = stepper(self.last, 8192, period / stepper.tick / 8192)
                 turn = period / stepper.tick if self.system.method.step else None
             else:
                 reason += "; it doesn't close, as on a torus"
-        elif (orbit := recurrence.period_of(stepper, self.last, signature, samples_for(self.system.size))) is not None:
+        elif orbit is not None:
             states, period, turn = orbit, len(orbit), recurrence.turns_of_period(orbit[:, : self.n])
         else:
             turn = recurrence.steps_per_turn(stepper, states, self.stride)

@@ -7,6 +7,8 @@ from ...engines.base import Floats
 from ..points.crossings import bracket
 from .rules import CHAOTIC, Signature, separation, weights
 
+_NEARLY = 1e-3  # of an orbit's size: more than any transient that its averages can miss
+
 
 def principal_plane(z: Floats) -> Floats | None:
     """The points as complex numbers about their mean, in the plane that holds most of their spread."""
@@ -17,15 +19,18 @@ def principal_plane(z: Floats) -> Floats | None:
     return directions[0] / sizes[0] + 1j * directions[1] / sizes[1]
 
 
-def period_of(stepper: Stepper, w: Floats, signature: Signature, longest: int) -> Floats | None:
-    """One period of a map's orbit, if it repeats."""
+def period_of(stepper: Stepper, w: Floats, signature: Signature, longest: int) -> tuple[Floats | None, bool]:
+    """One period of a map's orbit, if it repeats; and whether it nearly repeats sooner than that."""
     n, states = stepper.system.n, stepper(w, 2 * longest)
-    tolerance = 10 * signature.resolution * signature.size
-    for k in np.flatnonzero(np.abs(states[:longest, :n] - w[:n]).max(axis=1) <= tolerance)[:8] + 1:
+    gaps, tolerance = np.abs(states[:, :n] - w[:n]).max(axis=1) / signature.size, 10 * signature.resolution
+
+    def period(tolerance: float) -> int | None:
         # A near miss of a quasi-periodic orbit drifts; a true period doesn't.
-        if k > 1 and np.abs(states[k - 1 :: k, :n] - w[:n]).max() <= tolerance:
-            return states[:k]
-    return None
+        returns = np.flatnonzero(gaps[:longest] <= tolerance)[:8] + 1
+        return next((int(k) for k in returns if k > 1 and gaps[k - 1 :: k].max() <= tolerance), None)
+
+    exact, near = period(tolerance), period(_NEARLY)
+    return states[:exact] if exact else None, near not in (None, exact)
 
 
 def turns_of_period(z: Floats) -> float:
@@ -60,27 +65,26 @@ def steps_per_turn(stepper: Stepper, states: Floats, stride: int) -> float | Non
     return float(2 * np.pi / abs(angle)) if angle and harmonic > 0.1 * np.abs(here).mean() else None
 
 
-def flow_period(stepper: Stepper, states: Floats, signature: Signature) -> float | None:
-    """The time of a flow's first return to its own section, if it closes."""
+def flow_period(stepper: Stepper, states: Floats, signature: Signature) -> tuple[float | None, bool]:
+    """The time of a flow's first return to its own section, if it closes; and whether it nearly closes before."""
     velocities = stepper.system.motion(states) * stepper.system.sense
     speeds = np.linalg.norm(velocities, axis=1)
     typical = np.argsort(speeds)[len(speeds) // 2]
     start, normal = states[typical], velocities[typical] / speeds[typical]
     stride = float(np.linalg.norm(signature.deviation) / speeds.mean()) / 40 / stepper.tick
     path = stepper(start, 8192, stride)
-    heights = (path - start) @ normal
+    heights, nearly = (path - start) @ normal, False
     for i in np.flatnonzero((heights[:-1] < 0) & (heights[1:] >= 0))[:32]:
 
         def height(t: float, origin: Floats = path[i]) -> float:
             return float((stepper(origin, 1, t)[0] - start) @ normal)
 
         t = bracket(height, 0, stride, heights[i], heights[i + 1])[1]
-        if (
-            np.abs(stepper(path[i], 1, t)[0] - start).max()
-            <= (300 * signature.resolution + 1e-4 * (not stepper.system.game.smooth)) * signature.size
-        ):
-            return float(((i + 1) * stride + t) * stepper.tick)
-    return None
+        gap = np.abs(stepper(path[i], 1, t)[0] - start).max() / signature.size
+        if gap <= 300 * signature.resolution + 1e-4 * (not stepper.system.game.smooth):
+            return float(((i + 1) * stride + t) * stepper.tick), nearly
+        nearly |= bool(gap <= _NEARLY)
+    return None, nearly
 
 
 def exponent(stepper: Stepper, states: Floats, size: float, longest: int) -> tuple[float, float] | None:
