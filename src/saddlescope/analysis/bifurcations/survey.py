@@ -121,26 +121,24 @@ class Survey:
             own = float(family.span.place(game.values[family.span.index(self._systems[0][1])]))
             slices = (own, *slices) if 0 <= own <= 1 else slices
         for t in slices if game.size <= 10 else slices[:3]:
-            search = points_of(game, family.box, guess, family.values(t), 1 / 64 if len(slices) > 1 else 1 / 16)
-            regular = [point for point in search.points if not (point.degenerate or point.obstacle)]
-            if (
-                len(regular) > 1 and guess is None
-            ):  # Where there are several, some are hard for Newton's method to find.
-                search = points_of(game, family.box, None, family.values(t))
-                regular = [point for point in search.points if not (point.degenerate or point.obstacle)]
-            if len(regular) > 8:
-                self.notes.append("The branches come from many starts of Newton's method, which can miss some.")
-                # If not all are followed, those that may attract matter most.
-                slopes = field_jacobian(game)(np.array([point.z for point in regular]), family.values(t))
-                regular = [
-                    regular[i] for i in np.argsort((np.linalg.eigvals(slopes).real < 0).sum(axis=1), stable=True)
-                ]
-            seeds += [family.seed(point.z, t) for point in regular]
-            if len(regular) < len(search.points) and t not in (0, 1):
-                self.notes.append("Degenerate or non-smooth points can't be followed; analyze describes them.")
+            seeds += [family.seed(z, t) for z in self._points(guess, t, 1 / 64 if len(slices) > 1 else 1 / 16)]
             if guess is not None and seeds:
                 break
         return seeds
+
+    def _points(self, guess: Floats | None, t: float, effort: float) -> list[Floats]:
+        game, values = self.family.game, self.family.values(t)
+        points = points_of(game, self.family.box, guess, values, effort).points
+        regular = [point.z for point in points if not (point.degenerate or point.obstacle)]
+        if len(regular) > 1 and effort < 1:  # Where there are several, some are hard for Newton's method to find.
+            return self._points(guess, t, 1)
+        if len(regular) < len(points) and t not in (0, 1):
+            self.notes.append("Degenerate or non-smooth points can't be followed; analyze describes them.")
+        if len(regular) > 8:
+            self.notes.append("The branches come from many starts of Newton's method, which can miss some.")
+            # If not all are followed, those that may attract matter most.
+            regular.sort(key=lambda z: (np.linalg.eigvals(field_jacobian(game)(z, values)).real < 0).sum())
+        return regular
 
     def _examine(self, branch: Branch, number: int) -> list[Floats]:
         """Record each system's events on a branch, and return seeds on the branches that split off it."""

@@ -1,30 +1,20 @@
 """A cycle followed along a parameter, round its folds, to an end that is named."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from itertools import chain, groupby, islice, pairwise, product, repeat
-from math import dist
-from operator import itemgetter
+from collections.abc import Iterator
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
-from ...engines.base import Floats
 from ..bifurcations.branches import Family
 from ..bifurcations.continuation import Solution, correct, follow, interpolated, length, refined
-from ..points.crossings import bracket
 from .circles import Circle
 from .endings import AT_A_BOUND, HALVING, Landmark, Stop, slowing, why_it_stopped
-from .junctions import Junction, crossing, is_fold, slipped, tip
+from .events import between, event, meeting
+from .filling import filled, gaps
+from .junctions import Junction, slipped
 from .loops import Cycle, Loop
 
 _MAX_CYCLES = 1500
-_BATCH = 2**20  # numbers in the matrices of the cycles that are solved for together
-
-
-def _joined(a: Solution, b: Solution) -> tuple[Solution, Solution] | None:
-    """Two neighbours in one discretisation, so that they can be interpolated."""
-    versions = product(filter(None, (a, a.coarse)), filter(None, (b.coarse, b)))
-    return next(((first, last) for first, last in versions if len(first.u) == len(last.u)), None)
 
 
 class Walk:
@@ -117,17 +107,17 @@ class Walk:
     def _visit(self, stop: Stop) -> Landmark | None:
         (node, cycle), stops, limits = stop, self._stops, self.loop.system.game.limits
         if stops and self.loop.system.game.bounds and not cycle.within(limits):
-            touching = self._between(stops[-1].solution, node, lambda s: self.loop.describe(s.u).room(limits))
+            touching = between(self.loop, stops[-1].solution, node, lambda s: self.loop.describe(s.u).room(limits))
             stops += [touching] if touching else []
             return Landmark("bound", stops[-1].cycle.value or 0.0, AT_A_BOUND)
         if stops and not cycle.sound:
             return why_it_stopped(self.loop, self.family, self._stops, self._rising)
         if _reverses(node, self._rising):
-            meeting = self._tip(stops[-1], stop) if stops else None
-            if meeting and self.loop.misses(meeting.solution.u)[0] < 1e-3:  # Beyond, it would only retrace itself.
-                stops.append(meeting)
-                self.junctions.append(Junction("flip", meeting, -1 if self._rising else 1))
-                return Landmark("flip", meeting.cycle.value or 0.0, HALVING)
+            tip = meeting(self.loop, stops[-1], stop) if stops else None
+            if tip and self.loop.misses(tip.solution.u)[0] < 1e-3:  # Beyond, it would only retrace itself.
+                stops.append(tip)
+                self.junctions.append(Junction("flip", tip, -1 if self._rising else 1))
+                return Landmark("flip", tip.cycle.value or 0.0, HALVING)
             self._rising, self._reversals = not self._rising, self._reversals + 1
         stops.append(stop)
         value, first = cycle.value or 0.0, stops[0].cycle
@@ -142,94 +132,21 @@ class Walk:
 
     def finish(self, count: int, spacing: float) -> None:
         """Fill in cycles, to this count and about this spacing, and add those at which something happens."""
-        count = max(count, 1 + int(np.ceil(np.minimum(self._gaps()[1], self.largest) / spacing - 1e-9).sum()))
+        found = self._stops
+        count = max(count, 1 + int(np.ceil(np.minimum(gaps(found)[1], self.largest) / spacing - 1e-9).sum()))
         for _ in range(3):  # A guess that fails is made up for elsewhere.
-            if 1 < len(self._stops) < count:
-                self._fill(count - len(self._stops))
-        stops, rising = self._stops[:1], bool(self._first.tangent[-1] > 0)
-        for a, b in pairwise(self._stops):
-            turns, changes = _reverses(b.solution, rising), {a.cycle.attracting, b.cycle.attracting} == {True, False}
+            if 1 < len(found) < count:
+                found = filled(self.loop, found, count - len(found))
+        self._stops, rising = found[:1], bool(self._first.tangent[-1] > 0)
+        for a, b in pairwise(found):
+            # At a flip, the turn is the end itself.
+            turns = _reverses(b.solution, rising) and not (b is found[-1] and self.end.reason == HALVING)
             rising ^= turns
-            if b is self._stops[-1] and self.end.reason == HALVING:  # The turn there is the end itself.
-                turns = False
-            if turns and b.cycle.attracting is not None and (meeting := self._tip(a, b)):
-                self.events.append(Landmark("branch-point", meeting.cycle.value or 0.0))
-                self.junctions.append(Junction("branch-point", meeting, 1 if rising else -1))
-                stops.append(meeting)
-            elif turns or changes:
-                stops += self._event(a, b, changes)
-            stops.append(b)
-        self._stops = stops
-
-    def _gaps(self) -> tuple[list[tuple[Solution, Solution] | None], Floats]:
-        pairs = [_joined(a.solution, b.solution) for a, b in pairwise(self._stops)]
-        return pairs, np.array([length(pair[1].u - pair[0].u) if pair else 0 for pair in pairs])
-
-    def _fill(self, missing: int) -> None:
-        pairs, lengths = self._gaps()
-        if not lengths.any():
-            return
-        shares = np.diff(np.round(missing * np.cumsum(lengths) / lengths.sum()), prepend=0).astype(int).tolist()
-        guesses: list[tuple[float, Floats, Floats]] = []
-        for i, (pair, share) in enumerate(zip(pairs, shares, strict=True)):
-            if pair and share:
-                fractions, normal = np.arange(1, share + 1) / (share + 1), (pair[1].u - pair[0].u) / lengths[i]
-                guesses += zip((i + fractions).tolist(), interpolated(*pair, fractions), repeat(normal))
-        added: dict[float, Solution] = {}
-        for size, alike in groupby(guesses, lambda guess: len(guess[1])):
-            while batch := list(islice(alike, max(1, _BATCH // size**2))):
-                places, rows, normals = zip(*batch, strict=True)
-                results = self.loop.near(np.array(rows), np.array(normals))
-                for place, guess, found in zip(places, rows, results, strict=True):
-                    # A long correction suggests a jump onto another branch.
-                    if found and dist(found.u[-2:], guess[-2:]) < 0.3 * lengths[int(place)] and 0 <= found.u[-1] <= 1:
-                        added[place] = found
-        new = zip(added, map(Stop, added.values(), self.loop.describe_all(list(added.values()))), strict=True)
-        stops = [*enumerate(self._stops), *((place, stop) for place, stop in new if stop.cycle.sound)]
-        self._stops = [stop for _, stop in sorted(stops, key=itemgetter(0))]
-
-    def _between(self, a: Solution, b: Solution, test: Callable[[Solution], float]) -> Stop | None:
-        """The cycle between two neighbours at which `test` changes sign."""
-        if not (pair := _joined(a, b)):
-            return None
-        found: dict[float, Solution | None] = {}
-
-        def value(t: float) -> float:
-            solution = found[t] = correct(self.loop, interpolated(*pair, np.array([t]))[0], pair[1].u - pair[0].u)
-            result = test(solution) if solution else 0.0
-            return 0.0 if abs(result) < 1e-10 else result
-
-        here, there = value(0.0), value(1.0)  # Solved again, since a tangent lags one iteration behind its point.
-        if not here * there < 0:
-            return None
-        zero = found[t := bracket(value, 0.0, 1.0, here, there)[0]] or crossing(self.loop, *pair, t, test)
-        stop = Stop(zero, self.loop.describe(zero.u)) if zero and 0 <= zero.u[-1] <= 1 else None
-        return stop if stop and stop.cycle.sound else None
-
-    def _tip(self, a: Stop, b: Stop) -> Stop | None:
-        """Where the branch turns back between two neighbours, if that is on meeting another and not at a fold."""
-        if is_fold(self.loop, a.cycle, b.cycle) or not (pair := _joined(a.solution, b.solution)):
-            return None
-        cycle = self.loop.describe((there := tip(self.loop, *pair)).u)
-        return Stop(there, replace(cycle, attracting=None)) if cycle.sound and 0 <= there.u[-1] <= 1 else None
-
-    def _event(self, before: Stop, after: Stop, changes: bool) -> Iterator[Stop]:
-        """A fold, or failing that what else `changes` the stability."""
-
-        def growth(solution: Solution) -> float:
-            return (self.loop.describe(solution.u).rate or 0) * self.loop.turn(solution.u)
-
-        a, b = before.solution, after.solution
-        turn = self._between(a, b, lambda s: s.tangent[-1])
-        if there := turn or (self._between(a, b, growth) if changes else None):
-            turning = "fold" if is_fold(self.loop, before.cycle, after.cycle) else "branch-point"
-            kind = turning if turn else _kind_of_change(there)
-            self.events.append(Landmark(kind, there.cycle.value or 0.0))
-            self.junctions += [Junction(kind, there)] if kind in ("flip", "branch-point") and not turn else []
-            yield Stop(there.solution, replace(there.cycle, attracting=None))
-        elif changes:
-            low, high = sorted(self.loop.value(s.u) or 0.0 for s in (a, b))
-            self.events.append(Landmark("stability-change", (low + high) / 2, f"between {low:.8g} and {high:.8g}"))
+            mark, there, turned = event(self.loop, a, b, turns)
+            self.events += [mark] if mark else []
+            self._stops += [there, b] if there else [b]
+            if mark and there and mark.type in ("flip", "branch-point"):
+                self.junctions.append(Junction(mark.type, there, turned * (1 if rising else -1)))
 
     def _hop(self, last: Solution) -> Solution | None:
         """Step over a narrow resonance. Its neighbourhood bends the tangent, so only the parameter is moved."""
@@ -243,16 +160,6 @@ class Walk:
 
 def _reverses(node: Solution, rising: bool) -> bool:
     return bool((node.tangent[-1] > 0) != rising and abs(node.tangent[-1]) > 1e-7)
-
-
-def _kind_of_change(stop: Stop) -> str:
-    if stop.cycle.multipliers is None:
-        return "stability-change"
-    leading = stop.cycle.multipliers[0]
-    if abs(leading.imag) > 1e-6 or leading.real < 0:
-        return "torus" if abs(leading.imag) > 1e-6 else "flip"
-    # Among canards the parameter turns back by less than rounding.
-    return "fold" if abs(stop.solution.tangent[-1]) < 1e-7 else "branch-point"
 
 
 def _returned(first: Cycle, now: Cycle, before: Cycle) -> bool:

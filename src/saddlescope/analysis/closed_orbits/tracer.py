@@ -94,9 +94,9 @@ class Tracer:
                 self._passed.append((cycle, own))
             start = Landmark(junction.kind, cycle.value or 0.0, HALVING if junction.kind == "flip" else None)
             for first in firsts:
-                if junction.side:
+                if junction.side and not self._followed(loop.describe(first.u)):
                     self._both_ways(loop, first, generation + 1)
-                elif not self._reached(cycle, own):  # One arm may come back as the other.
+                elif not junction.side and not self._reached(cycle, own):  # One arm may come back as the other.
                     self._one_way(loop, first, start, [], generation + 1)
 
     def _reached(self, junction: Cycle, own: int) -> bool:
