@@ -315,6 +315,27 @@ def test_batches_give_a_spread_and_no_verdict_when_they_disagree():
     assert "Across 2 batches" in str(result)
 
 
+def test_training_follows_the_mean_of_its_batches():
+    x, y = (torch.zeros((), dtype=torch.float64, requires_grad=True) for _ in "xy")
+
+    def losses(batch):
+        return batch[0] * x * y + x * x / 4, batch[1] * x * y + y * y / 4
+
+    result = ss.diagnose(losses, [SGD([x], 0.2), SGD([y], 0.2)], batches=[(4.0, 0.0), (0.0, 4.0)])
+    assert [b.verdict for b in result.batches] == ["attracting"] * 2
+    assert (result.verdict, result.growth) == ("unstable", pytest.approx(np.log(1.3)))
+
+
+def test_a_step_hook_is_refused_and_inference_mode_is_no_obstacle():
+    x, y, losses = quadratic(np.eye(2))
+    optimizers = [SGD([x], 0.1), SGD([y], 0.1)]
+    with torch.inference_mode():
+        assert ss.diagnose(losses, optimizers).verdict == "attracting"
+    optimizers[0].register_step_post_hook(lambda *_: None)
+    with pytest.raises(ss.InputError, match="step hook"):
+        ss.diagnose(losses, optimizers)
+
+
 @pytest.fixture(scope="module")
 def large():
     """2,000 parameters, 90% of them flat, with a weak saddle and a small, nearly imaginary pair."""

@@ -80,7 +80,8 @@ def diagnose(
     """Diagnose training at its present weights, leaving everything as it was.
 
     `losses()` returns one loss per optimiser, on a fixed batch. With Optax, give one entry of `params` and `states`
-    per optimiser, and it is called as `losses(*params)`. With `batches`, each is passed as a last argument.
+    per optimiser, and it is called as `losses(*params)`. With `batches`, each is passed as a last argument, and
+    their mean is diagnosed.
 
     With `order="alternating"` the players move as listed, each as many times as its entry in `updates`. `bounds` maps
     a tensor, a player's number or a layer's name to the (low, high) that it is clamped to after each update. `budget`
@@ -93,11 +94,13 @@ def diagnose(
     arguments = [()] if batches is None else [(batch,) for batch in islice(batches, _MOST_BATCHES + 1)]
     if not 0 < len(arguments) <= _MOST_BATCHES:
         raise InputError(f"batches must hold from 1 to {_MOST_BATCHES} batches. A handful is enough.")
-    found: list[Diagnosis] = []
-    for batch in arguments:
-        with setup.at(params, states, *batch) as at:
-            found.append(_diagnosis(at, setup, budget, 0 if found else rollout, tolerance))
-    return found[0] if len(found) == 1 else _across(found)
+
+    def read(batches: list[tuple[Any, ...]], rollout: int) -> Diagnosis:
+        with setup.at(params, states, batches) as at:
+            return _diagnosis(at, setup, budget, rollout, tolerance)
+
+    mean = read(arguments, rollout)
+    return mean if len(arguments) == 1 else _across(mean, [read([batch], 0) for batch in arguments])
 
 
 def _diagnosis(at: Checkpoint, setup: Setup, budget: int, rollout: int, tolerance: float | None) -> Diagnosis:
@@ -135,18 +138,20 @@ def _diagnosis(at: Checkpoint, setup: Setup, budget: int, rollout: int, toleranc
         updates=setup.counts,
         products=at.products,
         batches=[],
-        notes=list(_notes(at)),
+        notes=list(_notes(at, reading.stationary)),
         modes=reading.modes,
     )
 
 
-def _notes(at: Checkpoint) -> Iterator[str]:
+def _notes(at: Checkpoint, stationary: bool) -> Iterator[str]:
     if any(layer.rule.adaptive for layer in at.layers):
         yield (
-            "Second moments and bias corrections are frozen at their present values, so this holds for a time that is "
-            "short against both 1/(1 − β2) and the steps taken so far. As gradients shrink, adaptive rates rise "
-            "until they reach the ceiling."
+            "Second moments and bias corrections are frozen at the values that the next step would use, so this holds "
+            "for a time that is short against both 1/(1 − β2) and the steps taken so far. As gradients shrink, "
+            "adaptive rates rise until they reach the ceiling."
         )
+    if len(at.stages) > 1 and not stationary:
+        yield "J is taken at the present weights for every update of a step. The errors leave out how it changes."
     if held := int((at.rate > 0).sum()) - len(at.free):
         yield f"Held at a bound and left out: {held:,} of the weights."
     for layer in at.layers:
@@ -155,13 +160,11 @@ def _notes(at: Checkpoint) -> Iterator[str]:
             yield f"{layer.name} is at zero and pushed below it. If your loop clamps it, pass bounds."
 
 
-def _across(found: list[Diagnosis]) -> Diagnosis:
-    """The first batch in detail, with a verdict only if all agree."""
-    batches = [Batch(d.verdict, d.gradient_norm, abs(d.eigenvalues[0]), d.growth, d.step_ceiling) for d in found]
-    result = replace(found[0], batches=batches, products=sum(d.products for d in found))
-    result = replace(result, stationary=all(d.stationary for d in found))
-    verdicts = [d.verdict for d in found]
-    if len(set(verdicts)) == 1:
-        return result
-    tally = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in dict.fromkeys(verdicts))
-    return replace(result, verdict="undecided", reason=f"the batches disagree: {tally}")
+def _across(mean: Diagnosis, each: list[Diagnosis]) -> Diagnosis:
+    """Training that draws among batches follows their mean. Any one of them, repeated, may do something else."""
+    batches = [Batch(d.verdict, d.gradient_norm, abs(d.eigenvalues[0]), d.growth, d.step_ceiling) for d in each]
+    result = replace(mean, batches=batches, products=sum(mean.products + d.products for d in each))
+    if mean.verdict in ("attracting", "neutral") and (growing := sum(bool(d.causes) for d in each)):
+        reason = f"no mode of the mean loss grows, but one does on {growing} of the batches, so sampling may decide"
+        return replace(result, verdict="undecided", reason=reason)
+    return result

@@ -71,7 +71,7 @@ class Monitor:
         return {key: float(margin(reading)) for key, margin in _MARGINS.items()}
 
     def _read(self, params: Any, states: Any, *batch: Any) -> Reading:
-        with self._setup.at(params, states, *batch) as at:
+        with self._setup.at(params, states, [batch]) as at:
             if self._hint is None or len(self._hint) != len(at.point):
                 self._hint = None
                 check(at)

@@ -11,7 +11,7 @@ _LEEWAY = 200  # times the expected substeps, which an orbit in a batch may take
 
 def _efficiency(system: Map | Flow, cost: int) -> float:
     """Operations a second, relative to a scalar graph: JAX is fast on large arrays and slow on small ones."""
-    return 1 if system.game.symbolic else 10 if cost > 1e6 else 0.25
+    return 1 if system.game.symbolic else min(max(cost / 1e5, 0.25), 10)
 
 
 class Stepper:

@@ -65,7 +65,13 @@ class KrylovAlong(Along):
     @cached_property
     def scan(self) -> Scan:
         last = len(self.branch.nodes) - 1
-        return Scan(self.spectra, np.linspace(0, last, max(5, last // 4)), leading=True, depth=2)
+        affordable = int(min(33, 3e7 / (field_product(self.system.game).cost + 300 * self.system.size)))
+        count = max(5, last // 4, affordable)
+        return Scan(self.spectra, np.linspace(0, last, count), leading=True, depth=2 + affordable // 8)
+
+    def bifurcations(self) -> tuple[list[Bifurcation], list[str]]:
+        found, notes = super().bifurcations()
+        return found, [*notes, "The leading mode was sampled along the range, so a narrow window can be missed."]
 
     def _steady(self, crossing: Crossing, multiplicity: int) -> Bifurcation:
         before, after = self.branch.around(crossing.at).nodes

@@ -133,5 +133,7 @@ def _caveats(found: MethodVerdict, assumes: str | None) -> Iterator[str]:
         yield f"The paper's condition doesn't hold, yet the point attracts: {how}."
     if paper == "holds" and verdict in ("unstable", "neutral"):
         yield "The paper's condition holds, but it speaks for the method only at smaller steps."
+    if found.residual and found.residual > 1e-6 and found.verdict != "undecided":
+        yield f"The leading eigenvalue has a residual of {found.residual:.0e}, so its digits below that are not sure."
     if assumes:
         yield f"The verdict assumes that {assumes}."

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...engines.base import Floats
 from ...errors import InputError, require, whole
-from .trainer import Layer, Trainer, Unreadable
+from .trainer import Layer, Trainer, Unreadable, one_each
 
 Bounds = Mapping[Any, tuple[float | None, float | None]]
 Stages = list[tuple[int, ...]]
@@ -50,9 +50,12 @@ class Setup:
         return [(player,) for player, count in enumerate(self.counts) for _ in range(count)]
 
     @contextmanager
-    def at(self, params: Any, states: Any, *batch: Any) -> Iterator["Checkpoint"]:
+    def at(self, params: Any, states: Any, batches: Sequence[tuple[Any, ...]]) -> Iterator["Checkpoint"]:
+        """With the losses averaged over `batches`, each of which holds further arguments for them."""
+
         def losses(*weights: Any) -> Any:
-            return self.losses(*weights, *batch)
+            each = [one_each(self.losses(*weights, *batch), len(self.optimizers)) for batch in batches]
+            return [sum(own) / len(own) for own in zip(*each, strict=True)]
 
         if all(hasattr(o, "init") and hasattr(o, "update") for o in self.optimizers):
             with require("jax"):

@@ -49,6 +49,11 @@ def check_modelled(optimizer: Any) -> None:
             f"The optimiser {type(optimizer).__name__} is not modelled. "
             "The choices are SGD, Adam, AdamW and RMSprop from torch.optim."
         )
+    if optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks:
+        raise InputError(
+            "An optimiser has a step hook, which may change the update in any way. Remove it for the diagnosis. "
+            "If it clamps weights, pass bounds."
+        )
 
 
 def rule(optimizer: Any, group: Options, weights: torch.Tensor, gradient: torch.Tensor) -> Rule:

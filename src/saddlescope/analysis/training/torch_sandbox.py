@@ -92,6 +92,7 @@ class Sandbox(TorchFunctionMode):
             for kind in {"cpu", *(p.device.type for p in parameters)}:
                 devices = {p.device for p in parameters if p.device.type == kind != "cpu"}
                 stack.enter_context(torch.random.fork_rng(devices, device_type=kind))
+            stack.enter_context(torch.inference_mode(False))
             stack.enter_context(torch.enable_grad())
             try:
                 for p, data, _ in saved:

@@ -33,8 +33,7 @@ def text(result: Diagnosis) -> str:
 
 
 def headline(result: Diagnosis) -> Iterator[str]:
-    largest = max([result.gradient_norm, *(batch.gradient_norm for batch in result.batches)])
-    size = f"‖F‖ = {num(largest, 3)}{' on the worst batch' * bool(result.batches)}"
+    size = f"‖F‖ = {num(result.gradient_norm, 3)}{' for the mean of the batches' * bool(result.batches)}"
     if result.stationary:
         yield f"These weights are stationary ({size})."
     else:
@@ -84,11 +83,13 @@ def _cause(result: Diagnosis, finding: Finding) -> Iterator[str]:
                 "them (raise rollout), or it fades as the weights move on.",
                 "  ",
             )
+        elif all(rollout.outcome == "grows" for rollout in tried):
+            yield sentence("No remedy helped in its trial, so don't rely on the advice above.", "  ")
 
 
 def _batches(result: Diagnosis) -> Iterator[str]:
     if result.batches:
-        yield f"Across {count(len(result.batches), 'batch')} (the details above are from the first):"
+        yield f"Across {count(len(result.batches), 'batch')} (the details above are for their mean):"
         names = {
             "gradient_norm": "‖F‖",
             "largest_eigenvalue": "largest |eigenvalue|",
