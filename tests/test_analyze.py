@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -219,3 +221,21 @@ def test_a_method_that_draws_random_numbers_is_refused():
     noisy = ss.method(lambda game, z, step: -step * random.uniform() * game.field(z))
     with pytest.raises(ss.InputError, match="different step each time"):
         ss.analyze(formula("x y"), noisy(0.1))
+
+
+def test_an_attractor_in_a_narrow_well_is_found_from_the_saddle_beside_it():
+    points = ss.analyze(formula("x^2/2 - 0.1 exp(-((x - 1)/0.03)^2) - y^2"), "flow").points
+    assert [p.methods["flow"].verdict for p in points] == ["attracting", "unstable", "attracting"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_corner_that_is_stationary_is_found(seed):
+    random = np.random.default_rng(seed)
+    matrix, shift = (2 * random.normal(size=(4, 4)) - 2 * np.eye(4)).round(2), random.normal(size=4).round(2)
+    rows = (
+        " + ".join([*(f"({a})*x{j}" for j, a in enumerate(row)), f"({b})"])
+        for row, b in zip(matrix, shift, strict=True)
+    )
+    game = ss.Game.from_field("; ".join(rows)).with_bounds({f"x{j}": (-1, 1) for j in range(4)})
+    corners = {c for c in product((-1, 1), repeat=4) if ((matrix @ c + shift) * c < -1e-9).all()}
+    assert corners <= {tuple(p.point) for p in ss.analyze(game, "flow", advice=False).points}

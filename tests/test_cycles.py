@@ -286,3 +286,10 @@ def test_a_strongly_repelling_cycle_between_two_attracting_ones():
     growth = "(x^2 + y^2 - 1)(x^2 + y^2 - 4)(x^2 + y^2 - 9)/50"
     found = ss.cycles(ss.Game.from_field(f"x {growth} - y; y {growth} + x"), box=(-4, 4)).cycles
     assert [(c.attracting, c.radius[0]) for c in found] == [(r != 2, pytest.approx(r)) for r in (1, 2, 3)]
+
+
+def test_a_closed_branch_in_the_middle_of_a_range_from_zero():
+    growth = "(0.04 - (m - 0.37)^2 - (x^2 + y^2 - 1)^2)"
+    result = ss.cycles(field(f"y - x{growth}; -x - y{growth}", {"m": 0}), Flow(), vary={"m": (0, 0.74)}, box=(-2, 2))
+    (branch,) = result.branches
+    assert sorted((e.value, e.type) for e in branch.events) == [(approx(0.17), "fold"), (approx(0.57), "fold")]

@@ -161,3 +161,17 @@ def test_a_transient_that_alternates_is_no_doubled_period():
     game = ss.Game.from_field("x - r x(1 - x)", {"r": 3})
     for r in 1 + 6**0.5 - np.geomspace(1e-5, 0.05, 40):
         assert run(game.with_params(r=r), GDA(1), [0.3]).period == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "start", "end"),
+    [
+        ("softplus(x) + softplus(-x) - softplus(y) - softplus(-y)", (300, 300), 0),
+        ("log(cosh(x)) - log(cosh(y))", (15, 15), 0),
+        ("-x + 2 tanh(x - 6) - y^2", (0, 0), 6 - np.arccosh(2**0.5)),
+        ("-x + 2 tanh(x - 90) - y^2", (0, 0), 90 - np.arccosh(2**0.5)),
+    ],
+)
+def test_a_flow_does_not_leap_from_flat_ground(text, start, end):
+    result = run(formula(text), Flow(), start)
+    assert (result.fate, *result.point) == ("converges", approx(end), approx(0))

@@ -30,7 +30,7 @@ _OTHERS = {
         "stalls", "these starts come to rest where nothing attracts, exactly or by rounding", False
     ),
     sorting.WANDERING: Outcome("chaotic", "these orbits are chaotic, but on no set that draws others in", False),
-    sorting.LOST: Outcome("undecided", "the run leaves the objective's domain, or a solve fails"),
+    sorting.LOST: Outcome("undecided", "the run leaves the objective's domain, a solve fails, or a flow is too stiff"),
     RUNNING: Outcome("undecided", "the budget ended first"),
 }
 

@@ -118,6 +118,12 @@ class Range:
         low, high = self.low, self.high
         return low * (high / low) ** places if self.logarithmic else low + (high - low) * places
 
+    def covering(self, places: Sequence[float], gap: float, more: Sequence[float] = ()) -> tuple[float, ...]:
+        """Places crowd near zero, so these and `more` are added as even fractions too, if they fill such a gap."""
+        values = self.low + (self.high - self.low) * np.array([*places, *more])
+        gaps = np.abs(values[:, None] - self.value(np.array(places))).min(axis=1) / (self.high - self.low)
+        return *places, *self.place(values[gaps > gap]).tolist()
+
     def holds(self, value: float) -> bool:
         return bool(-1e-9 <= self.place(value) <= 1 + 1e-9)
 

@@ -8,11 +8,11 @@ from ..engines.base import Array, Engine, Function
 
 ESCAPE = 1e100
 _SUBSTEPS = (2, 4, 6, 8)
+_REACH = 0.4
 
 
-def _extrapolate(velocity: Function, z: Array, h: Array, jumps: bool) -> tuple[Array, Array]:
+def _extrapolate(velocity: Function, z: Array, first: Array, h: Array, jumps: bool) -> tuple[Array, Array]:
     """The increment over time h to order 8, and its error at order 6 (Gragg, Bulirsch and Stoer)."""
-    first = velocity(z)
     row: list[Array] = []
     for i, n in enumerate(_SUBSTEPS):
         before, now = 0 * z, h / n * first
@@ -53,8 +53,11 @@ def integrate(
 
     def body(state: Array, floor: Array) -> tuple[Array, Array]:
         z, left, wish, allowed = state[:n], state[n], state[n + 1], state[n + 2]
+        # Where the velocity is nearly constant no error shows, and a long step would jump over whatever lies ahead.
+        first, reach = velocity(z), _REACH * (1 + size(z))
+        wish = where(wish * size(first) > reach, reach / size(first), wish)
         h = where(wish < left, wish, left)
-        move, error = _extrapolate(velocity, z, h, jumps)
+        move, error = _extrapolate(velocity, z, first, h, jumps)
         # A step through a bound is cut short there; its error is of second order in the overshoot.
         ratio = (size(error) + 1e-2 * size(settle(z + move) - (z + move))) / (
             tolerance * size(move) + 4e-16 * size(z) + floor[0]
@@ -63,7 +66,7 @@ def integrate(
         # The error per unit of distance goes as h⁶; square roots give nearly that power at less cost.
         factor = where(ratio < 1e5, 0.9 / (((ratio + 1e-5) ** 0.5) ** 0.5) ** 0.5, 0.2)
         wish = where(where(good, h < wish, False), wish, h * factor)
-        stuck = where(ratio >= 0, False, where(size(h * velocity(z)) > 1e-16 * size(z) + floor[0], False, True))
+        stuck = where(ratio >= 0, False, where(size(h * first) > 1e-16 * size(z) + floor[0], False, True))
         # At a pole the orbit chatters on the spot, in substeps that use up no time.
         stuck = where(where(h < 1e-24 * left, size(move) < 1e-12 * size(z), False), True, stuck)
         z, left = where(good, settle(z + move), z) * where(stuck, np.nan, 1.0), where(good, left - h, left)

@@ -40,7 +40,7 @@ class Stepper:
         with np.errstate(all="ignore"):
             probe = np.where(velocity.any(axis=1, keepdims=True), velocity, 1.0)
             rates = np.abs(system.directional(1)(z, system.p, probe)).max(axis=1) / np.abs(probe).max(axis=1)
-        rates = np.where(rates == 0, np.abs(velocity).max(axis=1), rates)
+        rates = np.fmax(rates, np.abs(velocity).max(axis=1) / (1 + np.abs(z).max(axis=1)))  # J can be all but zero.
         rates = rates[(rates > 0) & (rates < np.inf)]
         return float(0.05 / np.quantile(rates, 0.1)) if rates.size else 0.05
 

@@ -99,7 +99,7 @@ class Rule:
         if isinstance(option.default, Rule):
             inner = value() if isinstance(value, Rule) else value
             if not isinstance(inner, Method) or inner.rule.continuous:
-                raise InputError(f"{what} must be a method that takes steps, such as gda.")
+                raise InputError(f"{what} must be a method that takes steps, such as gda (in Python, methods.GDA).")
             return inner
         if isinstance(option.default, bool):
             if value not in (True, False):

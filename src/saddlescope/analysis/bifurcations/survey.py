@@ -69,14 +69,6 @@ def having(systems: Systems, spans: list[Range], notes: list[str]) -> Systems:
     return kept
 
 
-def _places(span: Range, count: int) -> tuple[float, ...]:
-    """Places crowd near zero, so more are added where that leaves gaps on an evenly spaced axis."""
-    places = np.array(_SLICES[:count])
-    values = span.low + (span.high - span.low) * places
-    gaps = np.abs(values[:, None] - span.value(places)).min(axis=1) / (span.high - span.low)
-    return *places.tolist(), *span.place(values[gaps > 0.06]).tolist()
-
-
 class Survey:
     """The branches in a box, and each system's bifurcations on them."""
 
@@ -98,7 +90,7 @@ class Survey:
         self.notes: list[str] = []
         self._systems, self._confined = systems, guess is None
         branches: list[Branch] = []
-        seeds = deque(self._seeds(guess, _places(span, slices) if index < len(game.params) else (0.5,)))
+        seeds = deque(self._seeds(guess, span.covering(_SLICES[:slices], 0.06) if index < len(game.params) else (0.5,)))
         while seeds:
             seed = seeds.popleft()
             if any(branch.holds(seed) for branch in branches):

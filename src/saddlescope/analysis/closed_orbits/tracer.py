@@ -153,8 +153,13 @@ class Tracer:
         return None
 
     def from_search(self, label: str, system: Map | Flow) -> None:
-        for t in _SLICES if system.size > 1 or system.model == "map" else ():
-            value = float(self.span.value(t))
+        if system.size < 2 and system.model == "ode":
+            return
+        places = self.span.covering(_SLICES, 0.12, (0.283, 0.741) if system.n <= 10 else ())
+        values = np.sort(self.span.value(np.array(places))).tolist()
+        listed = ", ".join(f"{value:.3g}" for value in values)
+        self._notes.append(f"Cycles that no bifurcation leads to were looked for only at {self.span.name} = {listed}.")
+        for value in values:
             search = CycleSearch(
                 label, system.changed(self.span.index(system), value), self.span, self.survey.family.box, None
             )

@@ -284,7 +284,7 @@ class Orbit:
     def _undecided(self) -> Outcome:
         sizes = [float(np.ptp(states[:, : self.n], axis=0).max()) for states in self.windows[-3:]]
         change = np.diff(sizes) / (sizes[-1] or 1)
-        trend = "closing in" if (change < -1e-3).all() else "moving out" if (change > 1e-3).all() else "unsettled"
+        trend = "closing in" if (change < -1e-3).all() else "on the move" if (change > 1e-3).all() else "unsettled"
         reaches = [np.abs(states[:, : self.n]).max() for states in self.windows[-4:]]
         trend = "moving out" if (np.diff(reaches) > 1e-3 * reaches[-1]).all() else trend
         if kink := self.system.game.singularity(self.last[: self.n], self.system.values, 1e-6):

@@ -85,7 +85,7 @@ class KrylovLocal(Local):
         start = random_start(self.system.size, self.near) * self.free
         if self.hasty:
             return leading(self.product(), start, self._score, patience=ROOM, insist=False)
-        affordable = 2e8 / (self.system.compiled.cost + 300 * self.system.size)
+        affordable = 1e9 / (self.system.compiled.cost + 300 * self.system.size)
         return leading(self.product(), start, self._score, DIGITS, int(np.clip(affordable, 2 * ROOM, 10 * ROOM)))
 
     @cached_property

@@ -149,7 +149,7 @@ class Equations:
             count = min(max(used, 128), budget - used)
             ends = self.newton(np.vstack([guesses, self.starts(count, used)]))
             ends = ends[np.isfinite(ends).all(axis=1)]
-            guesses, before, first = guesses[:0], len(roots) - flat, not used
+            known, before, first = len(roots), len(roots) - flat, not used
             used += count
             for root in roots:
                 ends = ends[~self._same(ends, root)]
@@ -164,7 +164,15 @@ class Equations:
                 ends = ends[1:][~self._same(ends[1:], found or Root(ends[0], 1e-9 * self.unit, False))]
             if len(roots) - flat == before and not first:
                 break
+            guesses = self._around([root.point for root in roots[known:][:8] if not root.degenerate])
         return roots, used
+
+    def _around(self, points: list[Floats]) -> Floats:
+        """Zeros come in close pairs, as on the flank of a narrow well, and evenly spread starts can miss one."""
+        size = len(self.width)
+        offsets = np.geomspace(3e-4, 0.05, 12)[:, None] * self.width * np.sign(spread(12, size, 1) - 0.5)
+        offsets = np.vstack([offsets, -offsets])[:: 1 + size // 10]
+        return (np.reshape(points, (-1, 1, size)) + offsets).reshape(-1, size)
 
     def _same(self, points: Floats, root: Root) -> NDArray[np.bool_]:
         reach = 8 * root.error + (1e-4 if root.degenerate else 1e-11) * self.unit
