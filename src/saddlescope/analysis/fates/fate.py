@@ -238,7 +238,7 @@ class Orbit:
         else:
             period, nearly = recurrence.flow_period(stepper, states, signature)
         # Averages feel a transient that swings about the cycle only by its square, so they settle before it has died.
-        if nearly and attracting and waits and not self._ending:
+        if nearly and attracting and waits and stepper.left > 3 * self._last_cost:
             return self._extend() or self._cycle(attracting, reason, waits - 1)
         reason += "; it very nearly repeats sooner, which may be its true period" * (nearly and attracting)
         if not isinstance(self.system, Map):

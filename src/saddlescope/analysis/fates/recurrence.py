@@ -30,7 +30,9 @@ def period_of(stepper: Stepper, w: Floats, signature: Signature, longest: int) -
         return next((int(k) for k in returns if k > 1 and gaps[k - 1 :: k].max() <= tolerance), None)
 
     exact, near = period(tolerance), period(_NEARLY)
-    return states[:exact] if exact else None, near not in (None, exact)
+    misses = gaps[near - 1 :: near] if near and near != exact else gaps[:0]
+    fading = len(misses) >= 16 and misses[-8:].max() < 1.2 * misses[:8].max()
+    return states[:exact] if exact else None, bool(fading)
 
 
 def turns_of_period(z: Floats) -> float:
