@@ -84,7 +84,7 @@ def products():
     print("parameters  residual/‖J‖  saddlescope  tuned eigs  ratio  default basis")
     for width in (30, 100):
         losses, optimizers = trained_gan(width, lambda p: torch.optim.SGD(p, 0.05), 500, torch.float64)
-        with Setup(losses, optimizers, "simultaneous", None, None).at(None, None) as at:
+        with Setup(losses, optimizers, "simultaneous", None, None).at(None, None, [()]) as at:
             start = np.random.default_rng(0).normal(size=len(at.free))
             for tolerance in (1e-3, 1e-6):
                 before = at.products

@@ -124,7 +124,8 @@ def newton_krylov(game: Game, values: Floats, guess: Floats) -> Stationary | Non
         )
         small = np.abs(step).max() <= 1e-12 * max(1, np.abs(z).max())
         if small and (not size or np.linalg.norm(product(step) + f) <= 0.5 * size):
-            z = np.clip(z + step, *game.limits)
+            # A point this close to the origin differs from it only by rounding.
+            z = np.clip((z + step) * (np.abs(z + step).max() > 4 * EPS) + 0.0, *game.limits)
             return Stationary(
                 z, (np.abs(step) * 1e-2 + EPS * np.abs(z)) * free, free, obstacle=game.singularity(z, values)
             )
