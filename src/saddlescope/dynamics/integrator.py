@@ -8,7 +8,7 @@ from ..engines.base import Array, Engine, Function
 
 ESCAPE = 1e100
 _SUBSTEPS = (2, 4, 6, 8)
-_REACH = 0.4
+_REACH = 0.4  # of 1 + ‖z‖: the furthest that one substep may move
 
 
 def _extrapolate(velocity: Function, z: Array, first: Array, h: Array, jumps: bool) -> tuple[Array, Array]:

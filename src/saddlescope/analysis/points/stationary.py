@@ -10,7 +10,7 @@ from ...dynamics.linear import field_jacobian
 from ...engines.base import Floats
 from ...engines.graph import GRAPH
 from ...games.game import Game
-from .roots import Equations, Root
+from .roots import Equations, Root, spread
 from .spectrum import EPS
 
 Kind = Literal["nash", "minimax", "other", "degenerate"]
@@ -135,10 +135,8 @@ def find_points(game: Game, values: Floats, box: Floats, guess: Floats | None = 
     linear = game.raw_field.affine and not game.bounds
     guesses = np.reshape([] if game.defaults.start is None else game.defaults.start, (-1, game.size))
     if game.bounds:  # A point in a corner draws Newton's method in from only a small part of the box.
-        wide = box.mean(axis=0) + 100 * (
-            equations.starts(int(effort * 2048 / game.size**2), 0) - equations.box.mean(axis=0)
-        )
-        corners = np.unique(equations.project(np.clip(wide, *box)), axis=0)
+        sides = spread(int(effort * 2048 / game.size**2), game.size) < 0.5
+        corners = np.unique(equations.project(np.where(sides, *box)), axis=0)
         guesses = np.vstack([guesses, *map(equations.lift, corners)])
     cost = field_jacobian(game).cost + game.size**3 // 20 + 300
     budget = 1 if linear else int(np.clip(effort * 6e6 / cost, 16, effort * 8192))
