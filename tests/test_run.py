@@ -175,3 +175,11 @@ def test_a_transient_that_alternates_is_no_doubled_period():
 def test_a_flow_does_not_leap_from_flat_ground(text, start, end):
     result = run(formula(text), Flow(), start)
     assert (result.fate, *result.point) == ("converges", approx(end), approx(0))
+
+
+@pytest.mark.parametrize(
+    ("text", "step"),
+    [("-x - 3 exp(-(x - 100)^2) - y^2", 1e-5), ("-x + 2 softplus(x - 1e6) - 2 softplus(x - 2e6) - y^2", 0.1)],
+)
+def test_a_steady_drift_towards_a_well_is_no_divergence(text, step):
+    assert run(formula(text), GDA(step), (0, 1)).fate == "converges"

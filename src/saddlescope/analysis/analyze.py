@@ -107,7 +107,7 @@ def _search_notes(game: Game, search: Search, box: Floats, everywhere: bool) -> 
         )
         if beyond and not beyond.obstacle:
             where = ", ".join(f"{v:.10g}" for v in beyond.z)
-            return [f"There is a stationary point outside the box, at ({where}). Give it as the start to analyse it."]
+            return [f"There is a stationary point outside the box, at ({where}). Move the box to include it."]
         if reason := game.singularity(box.mean(axis=0), game.values):
             return [f"At the centre of the box, {reason.removesuffix(' here')}."]
     if everywhere and search.starts:

@@ -95,6 +95,8 @@ def phase(
     if start is None and game.defaults.start is None:
         start = np.clip(corners.mean(axis=0) + np.ptp(corners, axis=0) / 20, *game.limits)
     z, slow = start_for(game, start), game.size > 20 or any(m.rule.continuous for m in chosen.values())
+    if not game.large and ((z < corners[0]) | (z > corners[1])).any():
+        notes.append("The start lies outside the box, and curves are traced only for the points inside it.")
     default = 8 if game.large else 48 if slow or not game.symbolic else 96
     resolution = whole(default if resolution is None else resolution, "The resolution", 1, 4096)
     if resolution**2 * len(chosen) > MAX_CELLS:

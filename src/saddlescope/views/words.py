@@ -32,7 +32,7 @@ def intervals(pairs: Sequence[Sequence[float]] | None) -> str:
     return "-" if pairs is None else ", ".join(f"({num(low)}, {num(high)})" for low, high in pairs) or "none"
 
 
-def ranges(box: Any, digits: int = 6) -> str:
+def ranges(box: Any, digits: int = 10) -> str:
     sides = [f"{num(low, digits)}:{num(high, digits)}" for low, high in box[:100]]
     return sides[0] if len(set(sides)) == 1 else ", ".join(sides)
 

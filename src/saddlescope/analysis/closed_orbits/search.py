@@ -63,7 +63,7 @@ class CycleSearch:
             if found := solved(self.label, self.system, self.span, guess) if guess else self._periodic(outcome):
                 yield found
             elif not (outcome.period or outcome.steps_per_turn):
-                self.notes.append(f"{self.label} also settles on a set with several frequencies, which is no cycle.")
+                self.notes.append(f"{self.label} also settles on a set for which no single frequency was found.")
             else:
                 self.observed.append(self._as_observed(outcome))
         for guess in (*self._near_points(), *self._unsettled(), *self._edges()):

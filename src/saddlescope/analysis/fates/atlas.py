@@ -1,6 +1,7 @@
 """A system's attractors, discovered by `run`'s rules, each with a trap: a neighbourhood that leads to it."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -52,6 +53,8 @@ class Atlas:
         """`operations` is the work allowed for deciding one orbit in full."""
         self.system, self._operations = system, operations
         self.sorter = Sorter(system, box, [], 256, False)
+        self._prober = copy(self.sorter.stepper)
+        """It runs the samples that test a trap, with a count of its own."""
         self.attractors: list[Outcome] = []
         self.others: dict[int, Outcome] = {}
         """An example of each end that has no trap."""
@@ -105,7 +108,10 @@ class Atlas:
         if outcome.attracting or outcome.fate == "chaotic":
             if self._known(outcome) or len(self.attractors) >= MAX_ATTRACTORS:
                 return False
-            if self._add(outcome, orbit.ticks[-1][-1] * orbit.stepper.tick / self.sorter.stepper.tick):
+            ticks = orbit.ticks[-1][-1] * orbit.stepper.tick / self.sorter.stepper.tick
+            # A probe of the trap that works far harder than this orbit did has strayed, and is stopped early.
+            self._prober.spent, self._prober.pace = 0, orbit.stepper.spent / ticks / 50
+            if self._add(outcome, ticks):
                 return True
         self.others.setdefault(UNTRAPPED[outcome.fate], outcome)
         wiser, self.sorter = not self.sorter.families, replace(self.sorter, families=True)
@@ -167,8 +173,10 @@ class Atlas:
         random, cloud = np.random.default_rng(0), shape.cloud
         offsets = random.normal(size=(16 if self.system.game.large else 256, self.system.size))
         offsets /= np.linalg.norm(offsets, axis=1, keepdims=True)
-        for _ in range(5 if len(shape.others) else 1):
+        for halvings in range(5 if len(shape.others) else 1):
             for radius in _RADII:
+                if halvings and self._prober.spent * self._prober.cost > 100 * self._operations:
+                    return None
                 bases = cloud[random.integers(len(cloud), size=len(offsets))]
                 samples = bases + 1.5 * radius * offsets
                 # A flow's orbit that strays can take long, so a few are tried first.
@@ -194,7 +202,7 @@ class Atlas:
         # The samples of a chaotic set leave holes, so a few misses there prove nothing.
         excused = 0 if shape.gap < 0.1 else 5
         for stride in (ticks // 32 + 1, ticks // 8 + 1, ticks):
-            states = self.sorter.stepper(states, 1, stride)[:, 0]
+            states = self._prober(states, 1, stride)[:, 0]
             away = ~shape.holds(states)
             states, rows = states[away], rows[away]
             if len(rows) <= excused:

@@ -119,9 +119,8 @@ class _Counting:
         reaches = np.max([*self._reaches, np.abs(z).max(axis=1)], axis=2)
         rows = np.flatnonzero(~self._done & (np.diff(reaches, axis=0) > 0).all(axis=0) & well_out(z, self._scale))
         sample = states[rows, :: states.shape[1] // 32 | 1]
-        self._settle(
-            rows[keeps_going(self.stepper, sample, self._reaches[-2][rows], ticks // 8, self._p(rows))], "diverges"
-        )
+        going = keeps_going(self.stepper, sample, self._reaches[-2][rows], ticks // 8, 2**11, self._p(rows))
+        self._settle(rows[going], "diverges")
 
     def _at_rest(self, rows: Any, close: Floats, waited: Any) -> None:
         w, p, game = self.w[rows], self._p(rows), self.system.game

@@ -44,7 +44,9 @@ def well_out(z: Floats, scale: float) -> Any:
 
 
 @np.errstate(all="ignore")
-def keeps_going(stepper: Stepper, states: Floats, earlier: Floats, ticks: int, p: Floats | None = None) -> Any:
+def keeps_going(
+    stepper: Stepper, states: Floats, earlier: Floats, ticks: int, probes: int, p: Floats | None = None
+) -> Any:
     """For each orbit, whether the variables that have outgrown their `earlier` reach would go on if far larger."""
     system, n, samples = stepper.system, stepper.system.n, states.shape[1]
     reach = np.abs(states[..., :n]).max(axis=1)
@@ -52,10 +54,11 @@ def keeps_going(stepper: Stepper, states: Floats, earlier: Floats, ticks: int, p
     growing = np.pad(growing, [(0, 0), (0, system.size - n)])
     going = np.flatnonzero(growing.any(axis=1))
 
-    def enlarged(w: Floats, factor: float) -> tuple[System, Floats]:
+    def enlarged(w: Floats, factor: float | Floats) -> tuple[System, Floats]:
         """Samples of the orbits still going, in one batch, each with the memory that it would have there."""
-        own = system if p is None else system.at(np.repeat(p[going], w.shape[1], axis=0))
-        return own, own.rest(np.where(growing[going, None], factor * w[going], w[going])[..., :n].reshape(-1, n))
+        z = np.where(growing[going, None], factor * w[going], w[going])[..., :n]
+        own = system if p is None else system.at(np.repeat(p[going], z.shape[1], axis=0))
+        return own, own.rest(z.reshape(-1, n))
 
     for factor in (10, 1e3):
         if going.size:
@@ -71,4 +74,13 @@ def keeps_going(stepper: Stepper, states: Floats, earlier: Floats, ticks: int, p
             # Without memory the mean push must be outward; with it, a fresh start says little, so only inward counts.
             inward = (outward @ weights(samples) <= 0) & ((system.size == n) | ((outward < 0).mean(axis=1) > 0.9))
             going = going[~inward]
-    return np.isin(np.arange(len(states)), going)
+    # An orbit that drifts in a line stops at the first place that pushes back, however narrow, so the line is scanned.
+    changes = np.diff(states[going], axis=1) * growing[going, None]
+    straight = ((changes >= 0).all(axis=1) | (changes <= 0).all(axis=1)).all(axis=1)
+    rotating, going = going[~straight], going[straight]
+    if going.size:
+        count = int(np.clip(100 * probes / system.compiled.cost, 16, probes))
+        own, far = enlarged(states[:, -1:], np.logspace(0, 6, count)[:, None])
+        pushes = (own.motion(far) * far).reshape(len(going), count, -1) * growing[going, None]
+        going = going[~(pushes.sum(axis=2) < 0).any(axis=1)]
+    return np.isin(np.arange(len(states)), np.r_[rotating, going])

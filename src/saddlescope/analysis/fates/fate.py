@@ -131,7 +131,10 @@ class Orbit:
             states, earlier = self.windows[-1][None], np.abs(self.windows[-3][:, : self.n]).max(axis=0)
             ticks = self._length * min(self._last_cost, self.stepper.budget // 16) // self._last_cost
             sample = states[:, :: max(1, states.shape[1] // 1024)]
-            if well_out(states[0, :, : self.n], self._scale) and keeps_going(self.stepper, sample, earlier, ticks)[0]:
+            if (
+                well_out(states[0, :, : self.n], self._scale)
+                and keeps_going(self.stepper, sample, earlier, ticks, 2**16)[0]
+            ):
                 return Outcome("diverges", STEADY)
         return None
 
@@ -252,7 +255,12 @@ class Orbit:
         else:
             turn = recurrence.steps_per_turn(stepper, states, self.stride)
             states = np.vstack([states, stepper(self.last, dense)])
-            reason += "" if turn else "; it has no single frequency, as on a torus"
+            why = (
+                "it has no single frequency, as on a torus"
+                if self.system.size > 2
+                else "its turning is too uneven to measure"
+            )
+            reason += "" if turn else f"; {why}"
         return Outcome(
             "cycles",
             reason,

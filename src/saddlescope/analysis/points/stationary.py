@@ -136,7 +136,7 @@ def find_points(game: Game, values: Floats, box: Floats, guess: Floats | None = 
     guesses = np.reshape([] if game.defaults.start is None else game.defaults.start, (-1, game.size))
     if game.bounds:  # A point in a corner draws Newton's method in from only a small part of the box.
         sides = spread(int(effort * 2048 / game.size**2), game.size) < 0.5
-        corners = np.unique(equations.project(np.where(sides, *box)), axis=0)
+        corners = np.unique(equations.project(np.where(sides, box[0], box[1])), axis=0)
         guesses = np.vstack([guesses, *map(equations.lift, corners)])
     cost = field_jacobian(game).cost + game.size**3 // 20 + 300
     budget = 1 if linear else int(np.clip(effort * 6e6 / cost, 16, effort * 8192))

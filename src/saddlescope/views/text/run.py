@@ -51,8 +51,8 @@ def fate(outcome: Outcome) -> str:
         return "diverges" if outcome.fate == "diverges" else "is undecided"
     if outcome.fate == "chaotic":
         return f"is chaotic ({extent(outcome)})"
-    kind = "on an attracting cycle" if outcome.attracting else "on an orbit that is not a limit cycle"
-    if outcome.attracting and not (outcome.period or outcome.steps_per_turn):
+    kind = "on an attracting cycle" if outcome.attracting else "on an orbit that doesn't attract"
+    if outcome.attracting and "torus" in outcome.reason:
         kind = "on an attracting set with several frequencies"
     timing = [f"period {num(outcome.period)}"] if outcome.period else []
     if outcome.steps_per_turn and outcome.steps_per_turn != outcome.period:
