@@ -265,9 +265,11 @@ def test_the_orbit_that_leaves_a_flip():
     assert {(cycle.branch, cycle.period) for cycle in result.cycles} == {(0, 2), (1, 4)}
 
 
-def test_an_orbit_between_two_flips_is_one_branch():
+@pytest.mark.parametrize("reach", [1.1, 1.3, 1.4, 2])
+def test_an_orbit_between_two_flips_is_one_branch(reach):
+    # At m = 0 its multiplier touches 1, where other branches cross it.
     game = field("(3 - m^2) x - x^3", {"m": 0})
-    (branch,) = ss.cycles(game, GDA(1), vary={"m": (-1.3, 1.3)}, start=(0,), model="map").branches
+    (branch,) = ss.cycles(game, GDA(1), vary={"m": (-reach, reach)}, start=(0,), model="map").branches
     assert (branch.start.value, branch.end.type, branch.end.value) == approx((-1, "flip", 1))
 
 

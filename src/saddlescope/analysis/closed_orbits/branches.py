@@ -27,6 +27,7 @@ class Walk:
         self._stops: list[Stop] = []
         self._first, self._rising, self._reversals = start, bool(start.tangent[-1] > 0), 0
         self._met: Landmark | None = None
+        self._doubted: Solution | None = None
         self.end = self._go()
 
     @property
@@ -34,19 +35,35 @@ class Walk:
         return [stop.cycle for stop in self._stops]
 
     def _go(self) -> Landmark:
+        start = self._first
+        while not (end := self._walk(start)):
+            # Short steps found no tip, but crept up to a crossing and stuck there. So the long step was right.
+            over, self._doubted = self._doubted, None
+            if not (over and self._ahead(over) and self.loop.winds_once(over.u)):
+                return why_it_stopped(self.loop, self.family, self._stops, self._rising)
+            start = over
+        return end
+
+    def _ahead(self, node: Solution) -> bool:
+        return bool((node.u[-1] > self._stops[-1].solution.u[-1]) == self._rising)
+
+    def _walk(self, start: Solution) -> Landmark | None:
+        """A step that may have slipped onto another branch is taken again in shorter ones."""
         largest, stops = self.largest, self._stops
-        nodes: Iterator[Solution] = chain([self._first], self._nodes(self._first, largest))
+        nodes: Iterator[Solution] = chain([start], self._nodes(start, largest))
         while batch := list(islice(nodes, 12 if self.loop.batched else 1)):
             following = self.largest
             for stop in map(Stop, batch, self.loop.describe_all(batch)):
-                if len(stops) > 1 and largest > self.largest / 1000 and slipped(self.loop, stops[-2], stops[-1], stop):
+                doubtful = len(stops) > 1 and stop.solution is not start and largest > self.largest / 1000
+                if doubtful and slipped(self.loop, stops[-2], stops[-1], stop):
                     following = largest / 6
+                    self._doubted = self._doubted if self._doubted and self._ahead(self._doubted) else stop.solution
                     break
                 if end := self._visit(stop):
                     return end
             if following < largest or (following > largest and not self._met):
                 self._met, nodes = None, self._nodes(stops[-1].solution, largest := following)
-        return self._met or why_it_stopped(self.loop, self.family, stops, self._rising)
+        return self._met
 
     def _nodes(self, before: Solution, largest: float) -> Iterator[Solution]:
         """Up to the ends that show without describing a cycle. One that has a name is left in `_met`."""
