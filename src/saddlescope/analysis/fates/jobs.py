@@ -2,10 +2,12 @@
 
 import os
 import pickle
-from collections.abc import Callable, Sequence
+import signal
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from functools import lru_cache
-from threading import Event, Lock
+from threading import Event, Lock, current_thread, main_thread
 from typing import Any, TypeVar
 
 from ...errors import require
@@ -31,6 +33,26 @@ def run(work: Work[T], tiles: Sequence[Any], keep: Keep[T], client: Any = None) 
             _on_cluster(work, tiles, counted, client)
 
 
+@contextmanager
+def _noting_ctrl_c(stop: Event) -> Iterator[None]:
+    """Ctrl-C sets `stop` and is raised on leaving. Raised at once, it can land in a garbage callback and be lost."""
+
+    def note(*_: Any) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        stop.set()
+
+    if current_thread() is not main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if stop.is_set():
+        raise KeyboardInterrupt
+
+
 def _on_threads(work: Work[T], tiles: Sequence[Any], keep: Keep[T]) -> None:
     stop, lock = Event(), Lock()
 
@@ -42,8 +64,11 @@ def _on_threads(work: Work[T], tiles: Sequence[Any], keep: Keep[T]) -> None:
 
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
     try:
-        for future in as_completed([pool.submit(finish, tile) for tile in tiles]):
-            future.result()
+        with _noting_ctrl_c(stop):
+            for future in as_completed([pool.submit(finish, tile) for tile in tiles]):
+                future.result()
+                if stop.is_set():
+                    break
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
