@@ -159,8 +159,8 @@ PEERS = {
 
 def our_kernel(case: Case) -> Iterate:
     """Every start for every step, on all cores."""
-    from saddlescope.dynamics.orbits import Stepper
-    from saddlescope.dynamics.systems import primary
+    from saddlescope.systems import primary
+    from saddlescope.systems.orbits import Stepper
 
     starts, cores = case.starts(), os.cpu_count()
     stepper = Stepper(primary(*case.problem()), starts, wide=True)

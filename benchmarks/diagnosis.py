@@ -15,8 +15,8 @@ from torch import nn
 from torch.nn.functional import softplus
 
 import saddlescope as ss
-from saddlescope.analysis.training.checkpoint import Setup
-from saddlescope.analysis.training.ends import ends
+from saddlescope.training.checkpoint import Setup
+from saddlescope.training.ends import ends
 
 BASES = (4, 6, 8, 12, 20, 30, 45, 70, 100)
 LIMIT = 400

@@ -12,8 +12,8 @@ import time
 import numpy as np
 
 import saddlescope as ss
-from saddlescope.analysis.points.sizes import local_at, points_of
-from saddlescope.dynamics.systems import Map
+from saddlescope.stability.sizes import local_at, points_of
+from saddlescope.systems import Map
 
 STEP = 0.2
 

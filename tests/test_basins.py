@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from pytest import approx
 
 import saddlescope as ss
-from saddlescope.analysis.fates import sorting
+from saddlescope.fates import sorting
 from saddlescope.methods import AGDA, EGM, GDA, PPM, Flow, Momentum
 
 formula, catalog = ss.Game.from_formula, ss.Game.from_catalog

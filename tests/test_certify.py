@@ -11,14 +11,14 @@ from scipy.integrate import solve_ivp
 from scipy.special import expit
 
 import saddlescope as ss
-from saddlescope.analysis.proofs.field import ExactField
-from saddlescope.analysis.proofs.frames import Frame
-from saddlescope.analysis.proofs.growth import Dynamics
-from saddlescope.analysis.proofs.models import Model
-from saddlescope.dynamics.systems import Flow, Map
 from saddlescope.engines import clock
-from saddlescope.engines.intervals import Interval, lowest, stretch
-from saddlescope.games.expression import FUNCTIONS
+from saddlescope.expressions.tree import FUNCTIONS
+from saddlescope.numerics.intervals import Interval, lowest, stretch
+from saddlescope.proofs.field import ExactField
+from saddlescope.proofs.frames import Frame
+from saddlescope.proofs.growth import Dynamics
+from saddlescope.proofs.models import Model
+from saddlescope.systems import Flow, Map
 
 formula, GDA = ss.Game.from_formula, ss.methods.GDA
 EXPLICIT = [

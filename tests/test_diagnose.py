@@ -21,8 +21,8 @@ from torch.nn.functional import softplus
 from torch.optim import SGD, Adam, AdamW, RMSprop
 
 import saddlescope as ss
-from saddlescope.analysis.matrix_free.krylov import Arnoldi
-from saddlescope.analysis.training.ends import ends
+from saddlescope.numerics.krylov import Arnoldi
+from saddlescope.training.ends import ends
 
 torch.set_num_threads(1)
 ORDERS = [("simultaneous", (1, 1)), ("alternating", (1, 1)), ("alternating", (1, 3))]

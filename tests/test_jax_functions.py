@@ -9,7 +9,7 @@ from jax.lax import stop_gradient
 from oracles import only
 
 import saddlescope as ss
-from saddlescope.dynamics.linear import field_jacobian
+from saddlescope.systems.linear import field_jacobian
 
 A = np.random.default_rng(0).normal(size=(3, 3))
 NETWORK = eqx.nn.MLP(3, "scalar", 4, 2, jax.nn.softplus, key=jax.random.key(0))

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from oracles import CASES, RandomGame, build
 
-from saddlescope.dynamics.systems import Map
 from saddlescope.engines import native
 from saddlescope.engines.graph import GRAPH
+from saddlescope.systems import Map
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from saddlescope.analysis.replication import images
 from saddlescope.games.game import Game
+from saddlescope.verbs.replication import images
 
 
 def test_without_cifar_it_does_the_rest_and_says_so(ask, tmp_path, monkeypatch):

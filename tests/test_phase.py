@@ -3,7 +3,7 @@ from pytest import approx
 from test_cycles import BAUTIN
 
 import saddlescope as ss
-from saddlescope.analysis.fates.census import FATES
+from saddlescope.fates.census import FATES
 from saddlescope.methods import EGM, GDA, Flow
 
 field = ss.Game.from_field

@@ -5,23 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import methods as methods
-    from .analysis.analyze import analyze as analyze
-    from .analysis.basins import basins as basins
-    from .analysis.bifurcate import bifurcate as bifurcate
-    from .analysis.certify import certify as certify
-    from .analysis.cloud import cloud as cloud
-    from .analysis.cycles import cycles as cycles
-    from .analysis.diagnose import diagnose as diagnose
-    from .analysis.monitor import Monitor as Monitor
-    from .analysis.ode import ode as ode
-    from .analysis.paper import paper as paper
-    from .analysis.phase import phase as phase
-    from .analysis.report import report as report
-    from .analysis.run import run as run
     from .errors import InputError as InputError
     from .games.game import Game as Game
     from .methods.contract import Oracle as Oracle
     from .methods.contract import method as method
+    from .verbs.analyze import analyze as analyze
+    from .verbs.basins import basins as basins
+    from .verbs.bifurcate import bifurcate as bifurcate
+    from .verbs.certify import certify as certify
+    from .verbs.cloud import cloud as cloud
+    from .verbs.cycles import cycles as cycles
+    from .verbs.diagnose import diagnose as diagnose
+    from .verbs.monitor import Monitor as Monitor
+    from .verbs.ode import ode as ode
+    from .verbs.paper import paper as paper
+    from .verbs.phase import phase as phase
+    from .verbs.report import report as report
+    from .verbs.run import run as run
     from .views.store import load as load
 
 __version__ = "0.1.0"
@@ -31,11 +31,11 @@ _VERBS = "analyze basins bifurcate certify cloud cycles diagnose ode paper phase
 _HOMES = {
     "Game": "games.game",
     "InputError": "errors",
-    "Monitor": "analysis.monitor",
+    "Monitor": "verbs.monitor",
     "Oracle": "methods.contract",
     "method": "methods.contract",
     "load": "views.store",
-    **{verb: f"analysis.{verb}" for verb in _VERBS.split()},
+    **{verb: f"verbs.{verb}" for verb in _VERBS.split()},
 }
 __all__ = ["methods", *_HOMES]
 

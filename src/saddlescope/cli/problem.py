@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, suggest
+from ..expressions.parser import constant, free_names
+from ..expressions.tree import nodes
 from ..games.catalog import CATALOG
-from ..games.expression import nodes
-from ..games.formula import constant, free_names
 from ..games.game import Game
 from ..methods.contract import Method, Rule, method
 from ..methods.names import built_in, parse_methods

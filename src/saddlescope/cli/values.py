@@ -3,8 +3,8 @@
 import re
 
 from ..errors import InputError
-from ..games.formula import constant
-from ..games.tokens import canonical
+from ..expressions.parser import constant
+from ..expressions.tokens import canonical
 
 
 def number(text: str | None, what: str) -> float | None:

@@ -6,15 +6,15 @@ from typing import Any
 
 import saddlescope as ss
 
-from ..analysis.result import Result
 from ..errors import InputError, require
+from ..verbs.result import Result
 from . import values
 from .problem import game_of, methods_of, varied
 
 
 def answer(options: Namespace) -> Result:
     if options.verb == "catalog":
-        from ..analysis.catalog import catalog
+        from ..verbs.catalog import catalog
 
         return catalog()
     if options.verb == "paper":

@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .base import Array, Compiled, Floats, Function
+from ..numerics.arrays import Floats
+from .base import Array, Compiled, Function
 from .newton import newton_loop
 
 DENSE_SOLVE = 200

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
+from ..numerics.arrays import Floats
 
 Array: TypeAlias = Any
 """An engine's own scalar or vector, while a function is being traced."""
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
 Function: TypeAlias = Callable[[Array], Array]
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import flint
 import numpy as np
 
+from ..numerics.intervals import EPS, Interval, down, from_balls, up
 from .base import Array
-from .intervals import EPS, Interval, down, from_balls, up
 from .terms import Term, ordered
 
 _EXP_REACH, _EXP_GRID = 700, 16

@@ -9,7 +9,8 @@ import casadi as ca
 import numpy as np
 
 from ..errors import InputError
-from .base import Array, Compiled, Floats, Function, Iterator
+from ..numerics.arrays import Floats
+from .base import Array, Compiled, Function, Iterator
 from .newton import ITERATIONS
 
 MAX_INSTRUCTIONS = 3_000_000

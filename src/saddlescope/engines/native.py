@@ -7,7 +7,7 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
-from .base import Floats
+from ..numerics.arrays import Floats
 from .llvm import Body, Module
 from .vector_math import VectorBody
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .base import Floats
+from ..numerics.arrays import Floats
 from .llvm import Body, Module
 from .native import Program
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..engines.base import Floats
+from ..numerics.arrays import Floats
 from .symbolic import Structure
 
 

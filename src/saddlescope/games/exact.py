@@ -11,9 +11,9 @@ import casadi as ca
 
 from ..engines.base import Array
 from ..engines.graph import GRAPH
-from .expression import Expr, fold, symbol
+from ..expressions.lowering import lower
+from ..expressions.tree import Expr, fold, symbol
 from .game import Game
-from .lowering import lower
 
 
 def exactly(value: float | Fraction) -> Fraction:

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ..engines.base import Array, Compiled, Engine, Floats
+from ..engines.base import Array, Compiled, Engine
 from ..engines.graph import GRAPH
 from ..engines.matrices import MATRICES
 from ..errors import InputError, finite, suggest
+from ..expressions.tokens import canonical
+from ..expressions.tree import show
+from ..numerics.arrays import Floats
 from .catalog import CATALOG, ONE_LAYER, Defaults
-from .expression import show
 from .sources import MAX_VARIABLES, Names, check_name, read_formula, read_function
 from .symbolic import Structure, Symbolic
-from .tokens import canonical
 
 Params = Mapping[str, float] | None
 

@@ -16,9 +16,10 @@ with require("jax"):
     import jax.numpy as jnp
     from jax.scipy.stats import norm
 
-from ..engines.base import Array, Floats
+from ..engines.base import Array
+from ..expressions.parser import constant
+from ..numerics.arrays import Floats
 from .datasets import samples
-from .formula import constant
 
 _HERMITE, _HERMITE_WEIGHTS = np.polynomial.hermite_e.hermegauss(48)
 _ORDERS = 26  # enough for twelve derivatives in the variance

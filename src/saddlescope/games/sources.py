@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..engines.base import Floats
 from ..engines.graph import GRAPH
 from ..errors import InputError
-from . import tracing
-from .expression import nodes, symbol
-from .formula import parse
-from .lowering import lower
+from ..expressions import tracing
+from ..expressions.lowering import lower
+from ..expressions.parser import parse
+from ..expressions.tokens import canonical
+from ..expressions.tree import nodes, symbol
+from ..numerics.arrays import Floats
 from .symbolic import Structure, Symbolic
-from .tokens import canonical
 
 MAX_VARIABLES = 100
 MAX_PARAMETERS = 5000

@@ -7,11 +7,12 @@ from typing import Literal
 import casadi as ca
 import numpy as np
 
-from ..engines.base import Array, Compiled, Floats
+from ..engines.base import Array, Compiled
 from ..engines.graph import GRAPH
-from .expression import Expr, show
-from .lowering import Hazard, Operations, hazards, inside_domain, lower, rounded
-from .stable import stabilise
+from ..expressions.lowering import Hazard, Operations, hazards, inside_domain, lower, rounded
+from ..expressions.stable import stabilise
+from ..expressions.tree import Expr, show
+from ..numerics.arrays import Floats
 
 Structure = Literal["objective", "losses", "field"]
 

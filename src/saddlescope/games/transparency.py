@@ -10,8 +10,9 @@ import numpy as np
 from jax.extend.core import jaxpr_as_fun
 from jax.extend.core.primitives import copy_p
 
-from ..engines.base import Array, Compiled, Engine, Floats
+from ..engines.base import Array, Compiled, Engine
 from ..errors import InputError
+from ..numerics.arrays import Floats
 
 _TRUE = {"logaddexp": "jax", "relu": "jax", "smoothed": "saddlescope"}
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import InputError, suggest
-from ..games.formula import constant
-from ..games.tokens import canonical
+from ..expressions.parser import constant
+from ..expressions.tokens import canonical
 from . import BUILT_IN
 from .contract import Method, Rule
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from ..analysis.ode import Equation
-from ..games.expression import Expr, Parts, plain_parts, show
-from ..games.tokens import GREEK
+from ..expressions.tokens import GREEK
+from ..expressions.tree import Expr, Parts, plain_parts, show
+from ..verbs.ode import Equation
 
 if TYPE_CHECKING:
-    from ..dynamics.general_form import Term, Tree
+    from ..systems.general_form import Term, Tree
 
 _SAFE_GREEK = {name for name in GREEK if name.islower()} - {"beta", "gamma", "zeta", "lambda"}
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")

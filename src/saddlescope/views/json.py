@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.ode import Odes
-from ..analysis.result import Result
+from ..reasons import Reason
+from ..verbs.ode import Odes
+from ..verbs.result import Result
 from .equations import forms
+
+_CODE_KEYS = {"reason": "reason_code", "note": "note_code", "notes": "note_codes"}
 
 
 def document(result: Result) -> dict[str, Any]:
@@ -23,7 +26,11 @@ def document(result: Result) -> dict[str, Any]:
 def plain(value: Any) -> Any:
     """A complex number becomes [re, im], and a number that is not finite None."""
     if is_dataclass(value):
-        return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.metadata.get("listed", True)}
+        listed = {f.name: getattr(value, f.name) for f in fields(value) if f.metadata.get("listed", True)}
+        codes = {_CODE_KEYS[name]: _codes(item) for name, item in listed.items() if name in _CODE_KEYS}
+        return plain(listed) | codes
+    if isinstance(value, Reason):
+        return str(value)
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist())
     if isinstance(value, Mapping):
@@ -35,3 +42,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return value + 0.0 if math.isfinite(value) else None
     return value
+
+
+def _codes(reasons: Reason | list[Reason] | None) -> str | list[Any] | None:
+    return [_codes(reason) for reason in reasons] if isinstance(reasons, list) else getattr(reasons, "code", None)

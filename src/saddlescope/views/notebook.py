@@ -3,7 +3,7 @@
 import re
 from html import escape
 
-from ..analysis.result import Result
+from ..verbs.result import Result
 
 
 def lead_and_rest(result: Result) -> tuple[list[str], str]:

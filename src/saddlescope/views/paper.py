@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ..analysis.paper import Paper
+from ..verbs.paper import Paper
 from .files import folder_for, whole_file
 from .plots import styled
 from .plots.paper import draw

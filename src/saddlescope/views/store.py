@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.result import Array
 from ..errors import InputError, require
+from ..verbs.result import Array
 from .files import whole_file, writable
 
 FORMAT = 1

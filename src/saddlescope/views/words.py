@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..analysis.result import Problem, Setting
+from ..verbs.result import Problem, Setting
 
 WIDTH = 100
 

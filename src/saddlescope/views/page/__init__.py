@@ -4,8 +4,8 @@ from pathlib import Path
 
 import jinja2
 
-from ...analysis.report import Report
-from ...analysis.result import Result
+from ...verbs.report import Report
+from ...verbs.result import Result
 from ..files import whole_file, writable
 from ..notebook import lead_and_rest
 from ..plots import plot, styled

@@ -6,10 +6,10 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from ...analysis.analyze import Analysis
-from ...analysis.ode import Equation
-from ...analysis.report import Portrait, Report
 from ...errors import InputError
+from ...verbs.analyze import Analysis
+from ...verbs.ode import Equation
+from ...verbs.report import Portrait, Report
 from ..equations import lines, missing
 from ..plots.analyze import draw_spectrum
 from ..plots.bifurcate import draw_diagram, palette

@@ -9,7 +9,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...analysis.result import Result
+from ...verbs.result import Result
 from ..files import PICTURES, whole_file, writable
 from .style import STYLE
 

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analysis.analyze import Analysis, Point
-from ...analysis.points.portrait import stability_region
+from ...stability.portrait import stability_region
+from ...verbs.analyze import Analysis, Point
 from ..words import point, setting
 from .style import GREY, colours, frame, legend_below, panels, portrait
 

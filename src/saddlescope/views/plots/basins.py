@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from ...analysis.basins import Attractor, Basins
-from ...analysis.fates.starts import Grid
-from ...analysis.points.portrait import plane_of
-from ...engines.base import Floats
+from ...fates.starts import Grid
+from ...numerics.arrays import Floats
+from ...stability.portrait import plane_of
+from ...verbs.basins import Attractor, Basins
 from ..text.basins import share
 from ..words import num, point, setting
 from .style import FATE_COLOURS, PALETTE, label_plane, legend_below, panels

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analysis.bifurcate import Bifurcations
-from ...engines.base import Floats
+from ...numerics.arrays import Floats
+from ...verbs.bifurcate import Bifurcations
 from ..text.bifurcate import NAMES, who
 from .style import GREY, PALETTE, legend, log_scale, panels
 

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from ...analysis.certify import Certificate
-from ...analysis.points.portrait import plane_of
+from ...stability.portrait import plane_of
+from ...verbs.certify import Certificate
 from .basins import draw_basins
 from .style import legend, panels
 

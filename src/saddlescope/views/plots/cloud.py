@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...analysis.cloud import Cloud
+from ...verbs.cloud import Cloud
 from .style import GREY, colours, legend, log_scale, panels
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analysis.closed_orbits.loops import Cycle
-from ...analysis.cycles import Cycles
+from ...closed_orbits.loops import Cycle
+from ...verbs.cycles import Cycles
 from ..text.bifurcate import who
 from ..text.cycles import STABILITY
 from .bifurcate import draw_diagram, palette, solid_or_dashed

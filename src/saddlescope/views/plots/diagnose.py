@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analysis.diagnose import Diagnosis
-from ...analysis.training.reading import Finding
+from ...training.reading import Finding
+from ...verbs.diagnose import Diagnosis
 from ..text.diagnose import change
 from ..words import num
 from .style import GREY, PALETTE, colours, legend, log_scale, panels

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...analysis.ode import Odes
+from ...verbs.ode import Odes
 from .style import PALETTE, frame, legend, log_scale, panels, portrait
 
 

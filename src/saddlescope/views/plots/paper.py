@@ -2,8 +2,8 @@
 
 from matplotlib.figure import Figure
 
-from ...analysis.paper import Paper
-from ...analysis.replication.parts import Plate
+from ...verbs.paper import Paper
+from ...verbs.replication.parts import Plate
 from .style import PALETTE, legend, panels
 
 

@@ -8,9 +8,9 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ...analysis.fates.census import FATES
-from ...analysis.phase import Phase
-from ...engines.base import Floats
+from ...fates.census import FATES
+from ...numerics.arrays import Floats
+from ...verbs.phase import Phase
 from ..text.bifurcate import NAMES
 from .style import FATE_COLOURS, GREY, legend_below, log_scale, panels
 

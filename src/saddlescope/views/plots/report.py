@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analysis.report import Portrait, Report
+from ...verbs.report import Portrait, Report
 from . import analyze
 from .basins import SHADING, draw_basins
 from .cycles import draw_cycle

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analysis.run import Run, Trajectory
-from ...engines.base import Floats
+from ...numerics.arrays import Floats
+from ...verbs.run import Run, Trajectory
 from .style import colours, frame, legend, log_scale, panels, portrait
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analysis.points.portrait import field_on_plane, plane_of
-from ...engines.base import Floats
 from ...games.game import Game
+from ...numerics.arrays import Floats
+from ...stability.portrait import field_on_plane, plane_of
 
 # Okabe and Ito's palette.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C8C00", "#000000"]

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from ...analysis.result import Result
+from ...verbs.result import Result
 
 
 def text(result: Result) -> str:

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from ...analysis.analyze import Analysis, Point
-from ...analysis.points.remedies import Remedy
-from ...analysis.points.verdicts import MethodVerdict
+from ...advice.remedies import Remedy
+from ...verbs.analyze import Analysis, Point
+from ...verbs.verdicts import MethodVerdict
 from ..words import count, echo, intervals, listed, near_one, num, pace, page, point, sentence, table
 
 _CAUSES = {

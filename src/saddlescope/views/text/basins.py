@@ -1,4 +1,4 @@
-from ...analysis.basins import Attractor, Basins
+from ...verbs.basins import Attractor, Basins
 from ..words import echo, num, page, point, sentence
 from .run import fate
 

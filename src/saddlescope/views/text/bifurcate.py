@@ -3,8 +3,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...analysis.bifurcate import Bifurcations
-from ...analysis.bifurcations.events import Bifurcation, merged
+from ...bifurcations.events import Bifurcation, merged
+from ...verbs.bifurcate import Bifurcations
 from ..words import count, echo, intervals, num, page, point, sentence, table
 
 NAMES = {

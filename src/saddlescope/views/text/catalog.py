@@ -1,5 +1,5 @@
-from ...analysis.catalog import Catalog
 from ...games.catalog import Entry
+from ...verbs.catalog import Catalog
 from ..words import num, page, sentence
 
 

@@ -2,8 +2,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
-from ...analysis.certify import Certificate
-from ...analysis.proofs.regions import Region
+from ...proofs.regions import Region
+from ...verbs.certify import Certificate
 from ..words import count, echo, page, point, sentence, setting
 
 _MOST = 12

@@ -1,4 +1,4 @@
-from ...analysis.cloud import Cloud, Spread
+from ...verbs.cloud import Cloud, Spread
 from ..words import echo, num, page, point, sentence
 
 

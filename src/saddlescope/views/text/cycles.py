@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...analysis.closed_orbits.endings import Landmark
-from ...analysis.closed_orbits.loops import Cycle
-from ...analysis.cycles import Cycles
+from ...closed_orbits.endings import Landmark
+from ...closed_orbits.loops import Cycle
+from ...verbs.cycles import Cycles
 from ..words import count, echo, listed, num, page, sentence, table
 from .bifurcate import NAMES, who
 from .run import extent

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...analysis.diagnose import Diagnosis
-from ...analysis.training.reading import Finding
-from ...analysis.training.rollouts import Rollout
+from ...training.reading import Finding
+from ...training.rollouts import Rollout
+from ...verbs.diagnose import Diagnosis
 from ..words import count, listed, num, pace, page, sentence, table
 
 _MEANING = {

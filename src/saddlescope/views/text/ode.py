@@ -1,4 +1,4 @@
-from ...analysis.ode import Equation, Odes
+from ...verbs.ode import Equation, Odes
 from ..equations import latex, lines, missing
 from ..words import echo, page, sentence
 

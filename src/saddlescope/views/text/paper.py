@@ -1,5 +1,5 @@
-from ...analysis.paper import Paper
-from ...analysis.replication.parts import Claim
+from ...verbs.paper import Paper
+from ...verbs.replication.parts import Claim
 from ..words import num, page, sentence
 
 

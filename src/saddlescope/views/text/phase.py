@@ -1,4 +1,4 @@
-from ...analysis.phase import Phase
+from ...verbs.phase import Phase
 from ..words import count, echo, listed, num, page, point, sentence, table
 from .basins import share
 from .bifurcate import NAMES, who

@@ -1,4 +1,4 @@
-from ...analysis.report import Report
+from ...verbs.report import Report
 from ..words import echo, page, point, ranges, sentence
 from . import analyze, bifurcate
 from .basins import summary

@@ -3,8 +3,8 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.fates.fate import Outcome
-from ...analysis.run import Run, Trajectory
+from ...fates.fate import Outcome
+from ...verbs.run import Run, Trajectory
 from ..words import count, echo, num, page, point, sentence, table
 
 

@@ -1,0 +1,1 @@
+"""What to change, each change confirmed by a run."""

@@ -1,1 +1,0 @@
-"""The same analyses for games too large to form J, from its products with vectors."""

@@ -1,0 +1,44 @@
+"""A map's periodic orbit: each node is the image of the one before."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..fates.recurrence import turns_of_period
+from ..numerics.arrays import Floats
+from .arcs import scatter
+from .loops import TURN_WEIGHT, Cycle, Loop
+
+
+class PeriodicOrbit(Loop):
+    def counts(self, needed: int) -> Sequence[int]:
+        """Only the orbit that leaves a point's flip starts from a rough curve."""
+        return (2,)
+
+    def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
+        nodes, system = self.nodes(u), self.system.at(self.parameters(u))
+        unit, rows = self.unit(len(nodes)), np.arange(nodes.size).reshape(nodes.shape)
+        jacobian = np.eye(len(u) - 1, len(u))
+        jacobian[rows[:, :, None], rows[:, None, :]] += system.jacobian(nodes)
+        jacobian[rows, np.roll(rows, -1, axis=0)] -= 1
+        if self.span:
+            jacobian[:-1, -1] = system.sensitivity(nodes)[..., self.index].ravel() * (self.span.slope(u[-1]) / unit)
+        gaps = system.motion(nodes) + (nodes - np.roll(nodes, -1, axis=0))
+        return np.append(gaps / unit, u[-2] - TURN_WEIGHT * np.log(len(nodes))), jacobian
+
+    def describe(self, u: Floats) -> Cycle:
+        return self.of_states(self.nodes(u), u)
+
+    def of_states(self, states: Floats, u: Floats) -> Cycle:
+        """The states are given apart from u, so that one on a bound or a kink is not rounded off it."""
+        system, product = self.system.at(self.parameters(u)), np.eye(self.system.size)
+        for slope in system.jacobian(states):
+            product = product + slope @ product
+        multipliers = np.linalg.eigvals(product).astype(complex)
+        multipliers = multipliers[np.argsort(-np.abs(multipliers))]
+        growth, motion, z = float(np.log(abs(multipliers[0]) + 1e-300)), system.motion(states), states[:, : system.n]
+        residual = float(np.abs(states + motion - np.roll(states, -1, axis=0)).max() / np.abs(motion).max())
+        return self.cycle(
+            u, growth, 1e-8, steps_per_turn=turns_of_period(z), period=len(z), rate=growth / len(z),
+            multipliers=multipliers, residual=residual, **scatter(z),
+        )  # fmt: skip

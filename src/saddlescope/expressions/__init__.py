@@ -1,0 +1,1 @@
+"""The exact tree of a formula: parsing, tracing, and lowering to a graph."""

@@ -1,0 +1,1 @@
+"""Numerical methods that know nothing of games: Newton, brackets, Krylov, continuation, intervals."""

@@ -1,0 +1,9 @@
+"""What the frozen records that make up a result share."""
+
+from dataclasses import field
+from typing import Any
+
+
+def unlisted(default: Any = None) -> Any:
+    """A field for Python and for plots, too large or too live for JSON."""
+    return field(default=default, repr=False, compare=False, metadata={"listed": False})

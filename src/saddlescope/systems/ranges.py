@@ -1,0 +1,70 @@
+"""The range of a varied parameter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..numerics.arrays import Floats
+from .base import System
+
+
+@dataclass(frozen=True)
+class Range:
+    """A varied parameter, with a coordinate from 0 to 1 that is logarithmic where the range spans decades."""
+
+    name: str
+    low: float
+    high: float
+
+    @cached_property
+    def _knee(self) -> float:
+        nearest = 0.0 if self.low <= 0 <= self.high else min(abs(self.low), abs(self.high))
+        return max(nearest, (self.high - self.low) / (1e9 if nearest else 30))
+
+    @cached_property
+    def _stretch(self) -> tuple[float, float]:
+        start, end = np.arcsinh(np.array([self.low, self.high]) / self._knee)
+        return start, end - start
+
+    def value(self, t: Any) -> Any:
+        start, width = self._stretch
+        return self._knee * np.sinh(start + width * t)
+
+    def slope(self, t: Any) -> Any:
+        start, width = self._stretch
+        return self._knee * width * np.cosh(start + width * t)
+
+    def place(self, value: Any) -> Any:
+        start, width = self._stretch
+        return (np.arcsinh(value / self._knee) - start) / width
+
+    @property
+    def logarithmic(self) -> bool:
+        """Whether it is best drawn on a logarithmic axis."""
+        return self.low > 0 and 50 < self.high / self.low < 9e5
+
+    def spaced(self, places: Floats) -> Floats:
+        """The values at these fractions of the axis on which it is drawn."""
+        low, high = self.low, self.high
+        return low * (high / low) ** places if self.logarithmic else low + (high - low) * places
+
+    def covering(self, places: Sequence[float], gap: float, more: Sequence[float] = ()) -> tuple[float, ...]:
+        """Places crowd near zero, so these and `more` are added as even fractions too, if they fill such a gap."""
+        values = self.low + (self.high - self.low) * np.array([*places, *more])
+        gaps = np.abs(values[:, None] - self.value(np.array(places))).min(axis=1) / (self.high - self.low)
+        return *places, *self.place(values[gaps > gap]).tolist()
+
+    def holds(self, value: float) -> bool:
+        return bool(-1e-9 <= self.place(value) <= 1 + 1e-9)
+
+    def index(self, system: System) -> int:
+        index = system.index(self.name)
+        if index in (system.step_index, system.step_index + 1) and self.low < 0:
+            raise InputError(f"The {self.name} must stay positive; start its range at 0 or above.")
+        if index == system.step_index + 1 and system.game.n_min == system.n:
+            raise InputError("A ratio scales the maximiser's step, and there is none. Name its variables with --max.")
+        return index

@@ -1,0 +1,223 @@
+"""Resolution ODEs of any order, derived from a method's step function alone.
+
+For a step z⁺ = z + Σ gⱼ(z) sʲ, the ODE ż = Σ fᵢ(z) sⁱ of order r misses z⁺ by O(s^(r+2)) in time s (Lu, 2022).
+A method with memory is first reduced to its slow manifold, where the state is a series in s over z.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ..engines.base import Array, Compiled, Function
+from ..engines.graph import GRAPH
+from ..errors import InputError
+from ..games.game import Game
+from ..methods.contract import Method
+from ..numerics.arrays import Floats
+from .oracle import GameOracle
+
+MAX_ORDER = 8
+MAX_OPERATIONS = 500_000
+
+
+class SeriesOracle(GameOracle):
+    """An oracle that is right as a power series in s, through `terms` terms.
+
+    An equation is solved by chord iterations with its Jacobian at s = 0, each of which gains one order.
+    That Jacobian comes from `at_zero`, an oracle that has been through the same step at s = 0.
+    """
+
+    def __init__(self, game: Game, p: Array, terms: int, at_zero: "SeriesOracle | None" = None) -> None:
+        super().__init__(game, p)
+        self._terms, self._at_zero = terms, at_zero
+        self._residuals: list[Function] = []
+
+    def _chord(self, residual: Function, u: Array) -> Array:
+        self._residuals.append(residual)
+        frozen = (self._at_zero or self)._residuals[len(self._residuals) - 1]
+        origin = u
+        for _ in range(self._terms):
+            u = u - self._engine.solve(lambda v: self._engine.jvp(frozen, origin, v), residual(u))
+        return u
+
+    def solve(self, product: Function, b: Array) -> Array:
+        return self._chord(lambda u: product(u) - b, 0 * b)
+
+    def implicit(self, move: Function, z: Array) -> Array:
+        return self._chord(lambda d: d - move(z + d), 0 * z)
+
+    def clip(self, z: Array) -> Array:
+        return z
+
+    def project(self, z: Array, move: Array) -> Array:
+        return move
+
+    def field(self, z: Array) -> Array:
+        """A variable pressed against its bound feels no force, so the ODE is that of the free variables."""
+        return -held(self._game, z, -super().field(z))
+
+
+def held(game: Game, z: Array, velocity: Array) -> Array:
+    """The velocity, without the parts that push against a bound that z is on."""
+    if not game.bounds:
+        return velocity
+    where, (low, high) = game.engine.where, map(game.engine.constant, game.limits)
+    return game.engine.clip(velocity, where(z == low, 0.0, -np.inf), where(z == high, 0.0, np.inf))
+
+
+class Resolution:
+    """The terms fᵢ(z, p) of a method's ODE. None of them depends on the step in p."""
+
+    def __init__(self, game: Game, method: Method, order: int) -> None:
+        self.game, self.method, self.order = game, method, order
+        self._engine, self._n = game.engine, game.size
+        self._count = len(game.params) + 2 + len(method.reals)
+        self._along_step = np.eye(1, self._count, len(game.params))[0]
+
+    def _compile(self, f: Callable[[Array, Array], Array], size: int = 0) -> Compiled:
+        return self._engine.compile(f, size or self._n, self._count)
+
+    def _at_zero(self, p: Array) -> Array:
+        return p * self._engine.constant(1 - self._along_step)
+
+    def _series(self, terms: list[Compiled], z: Array, p: Array) -> Array:
+        total = terms[-1].trace(z, p)
+        for term in reversed(terms[:-1]):
+            total = term.trace(z, p) + p[len(self.game.params)] * total
+        return total
+
+    def _taylor(self, f: Callable[[Array, Array], Array], last: int, first: int = 0, size: int = 0) -> list[Compiled]:
+        """The coefficients of s^first to s^last in f(z, p)."""
+        direction = self._along_step
+
+        def derivative(g: Compiled) -> Compiled:
+            return self._compile(
+                lambda z, p: self._engine.jvp(lambda q: g.trace(z, q), p, self._engine.constant(direction)), size
+            )
+
+        def coefficient(g: Compiled, j: int) -> Compiled:
+            return self._compile(lambda z, p: g.trace(z, self._at_zero(p)) / math.factorial(j), size)
+
+        derivatives = [self._compile(f, size)]
+        for _ in range(last):
+            derivatives.append(derivative(derivatives[-1]))
+        return [coefficient(derivatives[j], j) for j in range(first, last + 1)]
+
+    def _step(self, z: Array, memory: Array, p: Array, terms: int) -> tuple[Array, Array]:
+        """The increment and the next state, right through `terms` terms in s."""
+        state = [memory[i * self._n : (i + 1) * self._n] for i in range(self.method.slots)]
+        at_zero = SeriesOracle(self.game, self._at_zero(p), 1)
+        at_zero.advance(self.method, z, state)
+        move, *after = SeriesOracle(self.game, p, terms, at_zero).advance(self.method, z, state)
+        return move, self._engine.concat(after) if after else None
+
+    @cached_property
+    def _resting_state(self) -> Compiled:
+        """The state that a zero step leaves alone: one Newton step from the method's first state."""
+
+        def rest(z: Array, p: Array) -> Array:
+            def change(m: Array) -> Array:
+                return self._step(z, m, self._at_zero(p), 1)[1] - m
+
+            first = self._engine.concat(self.method.start(SeriesOracle(self.game, self._at_zero(p), 1), z))
+            return first - self._engine.solve(lambda v: self._engine.jvp(change, first, v), change(first))
+
+        return self._compile(rest)
+
+    def _defect(self, z: Array, p: Array, memory: Array, manifold: list[Compiled], terms: int) -> Array:
+        """How far one step from this state lands off the manifold."""
+        move, after = self._step(z, memory, p, terms)
+        return after - self._series(manifold, z + move, p)
+
+    def _next_term(self, manifold: list[Compiled]) -> Compiled:
+        k, engine = len(manifold), self._engine
+        (defect,) = self._taylor(lambda z, p: self._defect(z, p, self._series(manifold, z, p), manifold, k + 1), k, k)
+        return self._compile(lambda z, p: engine.solve(lambda v: v - self._fast(z, p, v), defect.trace(z, p)))
+
+    def _fast(self, z: Array, p: Array, v: Array) -> Array:
+        """What a zero step does to a departure v from the slow manifold."""
+        rest = self._resting_state
+        return self._engine.jvp(lambda m: self._defect(z, self._at_zero(p), m, [rest], 1), rest.trace(z, p), v)
+
+    @cached_property
+    def _increments(self) -> list[Compiled]:
+        """g₀ to g_(r+1)."""
+        manifold = [self._resting_state] if self.method.slots else []
+        while 0 < len(manifold) < self.order + 2:
+            manifold.append(self._next_term(manifold[:]))
+
+        def increment(z: Array, p: Array) -> Array:
+            return self._step(z, self._series(manifold, z, p) if manifold else None, p, self.order + 2)[0]
+
+        return self._taylor(increment, self.order + 1)
+
+    @cached_property
+    def full_increments(self) -> list[Compiled]:
+        """The same series for z and its state together, as functions of both."""
+
+        def increment(w: Array, p: Array) -> Array:
+            move, after = self._step(w[: self._n], w[self._n :], p, self.order + 2)
+            return self._engine.concat([move, after - w[self._n :]]) if self.method.slots else move
+
+        return self._taylor(increment, self.order + 1, size=self._n * (1 + self.method.slots))
+
+    @cached_property
+    def operations(self) -> float:
+        """About how many the ODE has, without building it: each order multiplies them by much the same factor."""
+        if self.order <= 2:
+            return self.terms[-1].cost
+        _, first, second = (term.cost for term in Resolution(self.game, self.method, 2).terms)
+        return second * max(second / first, 1) ** (self.order - 2)
+
+    @cached_property
+    def terms(self) -> list[Compiled]:
+        """fᵢ = gᵢ₊₁ − Σ h[l, i+1−l]/l!, where h[1, i] = fᵢ and h[l+1, i] = Σⱼ ∇h[l, j] fᵢ₋ⱼ."""
+        if self.order > 3 and self._engine is GRAPH and self.operations > MAX_OPERATIONS:
+            raise InputError(f"This ODE would have over {MAX_OPERATIONS:,} operations. Lower its order.")
+        h: dict[tuple[int, int], Compiled] = {}
+
+        def along_flow(level: int, i: int) -> Compiled:
+            def total(z: Array, p: Array) -> Array:
+                def part(j: int) -> Array:
+                    return self._engine.jvp(lambda t: h[level, j].trace(t, p), z, h[1, i - j].trace(z, p))
+
+                return sum(part(j) for j in range(i + 1))
+
+            return self._compile(total)
+
+        def term(i: int) -> Compiled:
+            return self._compile(
+                lambda z, p: (
+                    self._increments[i + 1].trace(z, p)
+                    - sum(h[k, i + 1 - k].trace(z, p) / math.factorial(k) for k in range(2, i + 2))
+                )
+            )
+
+        for i in range(self.order + 1):
+            for level in range(2, i + 2):
+                h[level, i + 1 - level] = along_flow(level - 1, i + 1 - level)
+            h[1, i] = term(i)
+        return [h[1, i] for i in range(self.order + 1)]
+
+    def velocity(self, z: Array, p: Array) -> Array:
+        return self._series(self.terms, z, p)
+
+    def obstacle(self, p: Floats) -> str | None:
+        """Why the method has no ODE, judged at seeded points; None if it has one."""
+        if self.method.keeper.rule.assumes:
+            return "its step is not smooth at an equilibrium"
+        points = np.random.default_rng(0).normal(size=(4, self._n))
+        if self.method.slots:
+            fast = self._fast_part(points[0], p, np.eye(self._n * self.method.slots))
+            if not np.isfinite(fast).all() or np.abs(np.linalg.eigvals(fast)).max() >= 1 - 1e-9:
+                return "its memory doesn't fade at step 0, so it has no attracting slow manifold"
+        at_zero, first = (g(points, p) for g in self._increments[:2])
+        if (np.abs(at_zero) > 1e-12).any():
+            return "its step is not the identity at step 0, so no ODE follows it as the step shrinks"
+        return None if np.isfinite(first).all() else "its step has no power series in the step size"
+
+    @cached_property
+    def _fast_part(self) -> Compiled:
+        return self._engine.compile(self._fast, self._n, self._count, self._n * self.method.slots)

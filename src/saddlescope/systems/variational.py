@@ -1,0 +1,127 @@
+"""Pieces of a flow's orbit with their derivatives, for shooting."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engines.base import Array
+from ..numerics.arrays import Floats
+from . import Flow
+from .integrator import integrate
+
+TOLERANCE = 1e-9  # of the sixth-order estimate; the eighth-order result is some hundred times better
+_TANGENT_TOLERANCE = 1e-7
+_ALLOWANCE = 50_000.0
+
+
+class Ends(NamedTuple):
+    """Where pieces end, and how."""
+
+    points: Floats
+    velocities: Floats
+    slopes: Floats
+    """Derivatives by the start, then by the parameter."""
+    swelling: Floats
+    """In the plane, the logarithm of the factor by which each piece multiplies areas; NaN across a jump."""
+
+
+class Segments:
+    """Starts are rows, with any leading axes, against which p and the durations broadcast.
+
+    A negative duration runs backwards. In the plane one orbit carries all the tangents. Elsewhere each has an orbit
+    of its own, so that the code is no larger than one Jacobian product.
+    """
+
+    def __init__(self, system: Flow, index: int | None) -> None:
+        """`index` is the place in p of a parameter to differentiate by."""
+        self.system, self._index, self.jumps = system, index, not system.game.smooth
+        n, self._columns = system.n, np.eye(system.n + (index is not None), system.n + 1)
+        self._carried = len(self._columns) if n == 2 else 1
+        self._size = n * (1 + self._carried) + 1
+        sizes = self._size + 2, system.p.shape[-1] + self._carried + 2
+        self._iterator = system.cached(f"segments {index}", lambda: system.engine.iterator(self._step, *sizes, True))
+
+    def _velocity(self, w: Array, p: Array) -> Array:
+        """Of z, the tangents and the swelling. p is followed by its change along each tangent, and by the sense."""
+        engine, n, count = self.system.engine, self.system.n, self.system.p.shape[-1]
+        joint, along = engine.concat([w[:n], p[:count]]), engine.constant(np.eye(count)[self._index or 0])
+        tangents = [engine.concat([w[n + k * n : n + k * n + n], p[count + k] * along]) for k in range(self._carried)]
+
+        def field(joint: Array) -> Array:
+            return self.system.compiled.trace(joint[:n], joint[n:])
+
+        if n != 2:
+            return p[-1] * engine.concat([field(joint), engine.jvp(field, joint, *tangents), 0.0])
+        slopes = engine.jacobian(field, joint)
+        return p[-1] * engine.concat([field(joint), *(slopes @ v for v in tangents), slopes[0, 0] + slopes[1, 1]])
+
+    def _step(self, w: Array, p: Array) -> Array:
+        """The state ends with the integrator's clock, and p with the duration."""
+        engine, n = self.system.engine, self.system.n
+        velocity = engine.outline(engine.compile(self._velocity, self._size, p.shape[0] - 1))
+
+        def excess(w: Array, error: Array) -> Array:
+            """A stiff mode that the orbit itself doesn't excite would otherwise blow a tangent up."""
+            return engine.largest(error[n:-1]) / (_TANGENT_TOLERANCE * (engine.largest(w[n:-1]) + 1e-2))
+
+        course = w[:-2], p[-1], w[-2:], engine.constant(np.array(1e-300)), TOLERANCE
+        after = integrate(engine, lambda w: velocity(w, p[:-1]), *course, measured=n, excess=excess, jumps=self.jumps)
+        return engine.concat(after)
+
+    def _iterate(self, states: Floats, p: Floats, samples: int) -> Floats:
+        if self.system.game.symbolic:
+            return self._iterator(states, p, samples, 1)
+        # JAX takes seconds to compile for each size of batch, so it is given only one.
+        batches = np.resize(np.arange(len(states)), (-(-len(states) // 16), 16))
+        return np.concatenate([self._iterator(states[rows], p[rows], samples, 1) for rows in batches])[: len(states)]
+
+    def _run(self, starts: Floats, columns: Floats, p: Floats, durations: Floats, samples: int) -> Floats:
+        """z, its tangents and the swelling, by start, orbit and sample."""
+        n, count, orbits = self.system.n, p.shape[-1], len(columns) // self._carried
+        shape, durations = (*starts.shape[:-1], orbits), durations[..., None]
+        states, own = np.empty((*shape, self._size + 2)), np.empty((*shape, count + self._carried + 2))
+        states[..., :n], states[..., n:-3] = starts[..., None, :], columns[:, :n].reshape(orbits, -1)
+        own[..., :count], own[..., count:-2] = p[..., None, :], columns[:, n].reshape(orbits, -1)
+        own[..., -2], own[..., -1] = np.sign(durations), np.abs(durations)
+        states[..., -3], states[..., -2], states[..., -1] = 0, own[..., -1] * min(1, samples / 6), _ALLOWANCE
+        ends = self._iterate(states.reshape(-1, states.shape[-1]), own.reshape(-1, own.shape[-1]), samples)
+        if not ends[:, -1, -1].min() > 0:
+            ends[~(ends[:, -1, -1] > 0)] = np.nan
+        return ends.reshape(*shape, samples, -1)[..., :-2]
+
+    def __call__(self, starts: Floats, p: Floats, durations: Floats) -> Ends:
+        n, ends = self.system.n, self._run(starts, self._columns, p, durations, 1)[..., 0, :]
+        points, slopes = ends[..., 0, :n], ends[..., n:-1].reshape(*starts.shape[:-1], -1, n).swapaxes(-1, -2)
+        found = Ends(points, self.velocities(points, p), slopes, ends[..., 0, -1])
+        if self.jumps:
+            # Tangents miss what a jump of the velocity does, and then fail to carry the velocity itself along.
+            first = self.velocities(starts, p)
+            error = np.abs((found.slopes[..., :n] @ first[..., None])[..., 0] - found.velocities).max(axis=-1)
+            jumped = error > 1e-6 * np.abs(first).max(axis=-1) * (1 + np.abs(found.slopes[..., :n]).max(axis=(-1, -2)))
+            if jumped.any():
+                own = np.broadcast_to(p, (*jumped.shape, p.shape[-1]))[jumped]
+                reach = 1e-5 * np.ptp(starts, axis=-2, keepdims=True).max(axis=-1) * np.ones(jumped.shape)
+                found.slopes[jumped] = self._differences(starts[jumped], own, durations[jumped], reach[jumped])
+                found.swelling[jumped] = np.nan
+        return found
+
+    def _differences(self, starts: Floats, p: Floats, durations: Floats, reach: Floats) -> Floats:
+        """The slopes of rows of pieces, by central differences."""
+        n, along = self.system.n, np.eye(p.shape[-1])[self._index or 0]
+        sizes = np.column_stack([*[reach] * n, 1e-6 * np.abs(p @ along) + 1e-8])[:, : len(self._columns), None]
+        moves = np.array([sizes * self._columns, -sizes * self._columns])
+        moved = starts[:, None] + moves[..., :n], p[:, None] + moves[..., n:] * along
+        ahead, behind = self.path(*moved, durations[:, None], 1)[0][..., 1, :]
+        return ((ahead - behind) / (2 * sizes)).swapaxes(1, 2)
+
+    def velocities(self, points: Floats, p: Floats) -> Floats:
+        own = np.empty((*points.shape[:-1], p.shape[-1]))
+        own[...] = p
+        return self.system.compiled(points.reshape(-1, self.system.n), own.reshape(-1, p.shape[-1])).reshape(
+            points.shape
+        )
+
+    def path(self, starts: Floats, p: Floats, durations: Floats, samples: int) -> tuple[Floats, Floats]:
+        """Each start and so many points after it, evenly spaced in time; and the swelling up to the last."""
+        states = self._run(starts, 0 * self._columns[: self._carried], p, durations / samples, samples)[..., 0, :, :]
+        return np.concatenate([starts[..., None, :], states[..., : self.system.n]], axis=-2), states[..., -1, -1]

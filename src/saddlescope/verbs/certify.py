@@ -1,0 +1,184 @@
+"""`certify`: proofs of where the stationary points are, and of starts and steps from which a method converges."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ..engines.clock import after, share, until
+from ..engines.terms import Unprovable, check_time
+from ..errors import InputError, positive
+from ..games.game import Game
+from ..methods.contract import Method
+from ..numerics.arrays import Floats
+from ..numerics.intervals import Interval, up
+from ..proofs.field import ExactField
+from ..proofs.models import Model
+from ..proofs.points import Census, Gap, Zero
+from ..proofs.regions import Attraction, Region
+from ..proofs.steps import stable_steps
+from ..records import unlisted
+from ..stability.stationary import find_points
+from ..systems import ode_of, primary
+from .basins import Basins, basins
+from .inputs import Box, Methods, box_for, methods_for, start_for
+from .result import Problem, Result, Setting, verb
+
+SECONDS = 6.0
+_GRACE = 2.0  # The points and a first, small region are worth this many seconds beyond any budget.
+_READING = (
+    "The proofs are about the method in exact arithmetic, with every decimal of the formula, the parameters and the "
+    "step read exactly. Rounding in the proofs is accounted for; rounding in your own runs is not."
+)
+
+
+@dataclass(frozen=True)
+class Point:
+    """Exactly one stationary point lies in `alone_in`, and it is within `error` of `point` in each variable."""
+
+    point: Floats
+    error: float
+    alone_in: Floats
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The point attracts at every step from `low` to `high`, except at 0."""
+
+    method: str
+    point: Floats
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Unproved:
+    """Why a point has no region. This is no proof that it doesn't attract."""
+
+    method: str
+    model: str
+    point: Floats
+    reason: str
+
+
+@dataclass(frozen=True, repr=False)
+class Certificate(Result):
+    problem: Problem
+    settings: dict[str, Setting]
+    box: Floats
+    order: int
+    seconds: float
+    all_points_found: bool | None
+    """None where a start picked out one point, and the box was not searched."""
+    points: list[Point]
+    not_excluded: list[Gap]
+    regions: list[Region]
+    ode_regions: list[Region]
+    steps: list[Steps]
+    unproved: list[Unproved]
+    notes: list[str]
+    game: Game = unlisted()
+    methods: dict[str, Method] = unlisted()
+
+    def basins(self, label: str, box: Box, through: Floats | None) -> Basins:
+        """A sampled basin map to draw the regions over. It is no part of any proof."""
+        return basins(self.game, self.methods[label], box=box, start=through)
+
+
+@verb
+def certify(
+    game: Game, methods: Methods = None, *, start: Any = None, box: Box = None, order: int = 1, seconds: float = SECONDS
+) -> Certificate:
+    """Prove the stationary points in the box, or the one nearest `start`, and where each method converges to them.
+
+    After about `seconds` it returns what it has proved so far.
+    """
+    chosen, corners = methods_for(game, methods), box_for(game, box)
+    seconds, guess = positive(seconds, "The time allowed"), None if start is None else start_for(game, start)
+    if game.symbolic is None:
+        raise InputError("A proof needs the game as a formula, or as a small function of plain arithmetic.")
+    deadline = after(seconds)
+    for method in chosen.values():
+        primary(game, method)  # refuses a method that is broken or impure
+    missing = {label: ode_of(game, method, order)[1] for label, method in chosen.items()}
+    try:
+        field = ExactField(game)
+        zeros, gaps = _points(field, corners, guess, max(seconds / 3, _GRACE / 4))
+    except Unprovable as error:
+        raise InputError(f"This game is beyond the proofs: {error}.") from None
+
+    models = {label: Model(field, method, int(order)) for label, method in chosen.items()}
+    work = _Work(game, corners, zeros, deadline)
+    discrete = {label: model for label, model in models.items() if not model.method.rule.continuous}
+    odes = {label: model for label, model in discrete.items() if not missing[label]}
+    # The most useful results come first, and each stage inherits the time that the one before has left.
+    cores = work.cores(models, ode=False)
+    steps = work.steps(discrete, 1 / 4)
+    regions = work.regions(cores, 2 / 3 if odes and cores else 1)
+    ode_regions = work.regions(work.cores(odes, ode=True), 1)
+
+    points = [
+        Point(z.point, float(up((z.enclosure - z.point).largest.max() + np.spacing(np.abs(z.point)).max())), _sides(z))
+        for z in zeros
+    ]
+    notes = [*filter(None, missing.values()), _READING]
+    found = not gaps if guess is None else None
+    head = Problem.of(game), Setting.of(chosen), corners.T, int(order), seconds
+    return Certificate(*head, found, points, gaps, regions, ode_regions, steps, work.unproved, notes, game, chosen)
+
+
+def _sides(zero: Zero) -> Floats:
+    return np.column_stack([np.nextafter(zero.alone.low, np.inf), np.nextafter(zero.alone.high, -np.inf)])
+
+
+def _points(field: ExactField, box: Floats, guess: Floats | None, seconds: float) -> tuple[list[Zero], list[Gap]]:
+    game, census = field.game, Census(field, box)
+    likely = np.reshape([p.z for p in find_points(game, game.values, box, guess, effort=0.25).points], (-1, game.size))
+    deadline = after(seconds)
+    census.isolate(likely, deadline)
+    if guess is None:
+        gaps = census.exclude(deadline)
+        return census.within, gaps
+    reason = "the point found here is degenerate or not smooth, so it could not be isolated"
+    return census.zeros, [] if census.zeros else [Gap(np.column_stack([z, z]), reason) for z in likely]
+
+
+class _Work:
+    """The proofs at each point, sharing out the time."""
+
+    def __init__(self, game: Game, box: Floats, zeros: list[Zero], deadline: float) -> None:
+        self._box, self._zeros, self._deadline = box, zeros, deadline
+        self._limits = Interval(*np.nextafter(game.limits, game.limits[::-1]))  # inwards, since they stand for decimals
+        self._last = max(deadline + _GRACE, after(_GRACE))
+        self.unproved: list[Unproved] = []
+
+    def cores(self, models: dict[str, Model], ode: bool) -> list[Attraction]:
+        found = []
+        for (label, model), zero in product(models.items(), self._zeros):
+            discrete = not (ode or model.method.rule.continuous)
+            try:
+                if not zero.enclosure.inside(self._limits):
+                    raise Unprovable("the point is on a bound, and the proofs cover only points within the bounds")
+                with until(self._last):
+                    check_time()
+                    found.append(Attraction(label, model, zero, discrete, self._box))
+            except Unprovable as error:
+                self.unproved.append(Unproved(label, "map" if discrete else "ode", zero.point, str(error)))
+        return found
+
+    def steps(self, models: dict[str, Model], fraction: float) -> list[Steps]:
+        jobs = list(product(models.items(), [zero for zero in self._zeros if zero.enclosure.inside(self._limits)]))
+        found, deadline = list[Steps](), share(self._deadline, fraction)
+        for i, ((label, model), zero) in enumerate(jobs):
+            with suppress(Unprovable), until(min(deadline + _GRACE, self._last)):  # `cores` has given the reason
+                check_time()
+                # Most points attract at no step and take no time, so one that does may take more than its share.
+                if ends := stable_steps(model, zero.enclosure, share(deadline, min(1, 3 / (len(jobs) - i + 2)))):
+                    found.append(Steps(label, zero.point, *ends))
+        return found
+
+    def regions(self, cores: list[Attraction], fraction: float) -> list[Region]:
+        deadline = share(self._deadline, fraction)
+        return [core.region(share(deadline, 1 / (len(cores) - i))) for i, core in enumerate(cores)]

@@ -1,0 +1,179 @@
+"""`cloud`: how far minibatch noise keeps a run from an attracting point, and the batch for a given accuracy.
+
+With Q the covariance of one step at the point and D the step's random Jacobian, the cloud's covariance solves
+X = E[D X Dᵀ] + Q.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, positive, whole
+from ..games.game import Game
+from ..methods.contract import Method
+from ..numerics.arrays import Floats
+from ..numerics.spectrum import Verdict
+from ..stability.local import Local
+from ..stability.sizes import local_at, points_of
+from ..stability.stationary import Stationary
+from ..systems.noise import Minibatches, biased
+from .inputs import Methods, box_for, methods_for
+from .result import Problem, Result, Setting, verb
+
+_DENSE = 24
+_DRAWS = 4096
+
+
+@dataclass(frozen=True)
+class Spread:
+    verdict: Verdict
+    """Of the fluid limit."""
+    size: float | None
+    """The root-mean-square distance from the point."""
+    error: float | None
+    """Its standard error, from the sampling of Q and D."""
+    reason: str | None = None
+    batch_for_accuracy: int | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Cloud(Result):
+    problem: Problem
+    settings: dict[str, Setting]
+    point: Floats
+    batch: int
+    accuracy: float | None
+    clouds: dict[str, Spread]
+
+
+@verb
+def cloud(
+    game: Game,
+    methods: Methods = None,
+    *,
+    batch: int = 10,
+    accuracy: float | None = None,
+    start: Any = None,
+    seed: int = 0,
+) -> Cloud:
+    """Predict the cloud about the stationary point near `start`; with `accuracy`, also the batch that reaches it."""
+    chosen, seed = methods_for(game, methods), whole(seed, "The seed", 0, 2**31)
+    accuracy = None if accuracy is None else positive(accuracy, "The accuracy")
+    for method in chosen.values():  # Bad input is refused before the search begins.
+        batch = Minibatches(game, method, batch).batch
+    points = points_of(game, box_for(game, None), game.guess if start is None else game.point(start)).points
+    if not points:
+        raise InputError("No stationary point was found from the start. Give a start nearer to one.")
+    shifted = biased(game, points[0].z)
+    clouds = {label: _spread(game, m, points[0], batch, accuracy, seed, shifted) for label, m in chosen.items()}
+    return Cloud(Problem.of(game), Setting.of(chosen), points[0].z, batch, accuracy, clouds)
+
+
+def _spread(
+    game: Game, method: Method, point: Stationary, batch: int, accuracy: float | None, seed: int, shifted: bool
+) -> Spread:
+    local = local_at(Minibatches(game, method, batch).fluid, point)
+    verdict, reason = local.judgement
+    if verdict != "attracting" or not point.free.all():
+        why = "the point is on a bound" if verdict == "attracting" else f"the fluid limit is {verdict} here"
+        return Spread(verdict, None, None, f"{why}{f': {reason}' if reason else ''}")
+    if shifted:
+        why = "minibatch gradients are biased, as with a sum or a batch statistic, which moves the cloud off the point"
+        return Spread(verdict, None, None, why)
+
+    def predict(batch: int) -> tuple[float, float]:
+        return (_solved if local.system.size <= _DENSE else _summed)(Minibatches(game, method, batch), local, seed)
+
+    size, error = predict(batch)
+    wanted = _batch_for(accuracy, batch, size, lambda batch: predict(batch)[0]) if accuracy else None
+    if np.isfinite(size):
+        return Spread(verdict, size, error, None, wanted)
+    why = (
+        "noise in the Jacobian makes the mean square grow"
+        if size > 0
+        else "the point attracts too slowly to sum the series"
+    )
+    return Spread(verdict, None, None, f"{why} at this batch size", wanted)
+
+
+def _batch_for(accuracy: float, batch: int, size: float, predict: Callable[[int], float]) -> int | None:
+    """The size goes as 1/√batch, but noise in D adds to it at small batches. So only scaling up is safe."""
+    enough = None
+    for _ in range(4):
+        if np.isnan(size):
+            break
+        if size > accuracy and np.isfinite(size):
+            return min(int(np.ceil(batch * (size / accuracy) ** 2)), enough or 2**62)
+        if np.isfinite(size):
+            enough = batch
+        tried, batch = batch, max(1, int(np.ceil(batch * (size / accuracy) ** 2))) if np.isfinite(size) else 8 * batch
+        if batch in (tried, enough):
+            break
+        size = predict(batch)
+    return enough
+
+
+def _at_point(local: Local, seed: int, counts: Any) -> Floats:
+    return np.column_stack([np.tile(local.state, (len(counts), 1)), np.full(len(counts), seed), counts])
+
+
+def _kicks(noisy: Minibatches, local: Local, seed: int, count: int) -> Floats:
+    return noisy.step(_at_point(local, seed, np.arange(count)), local.system.p)[:, :-2] - local.state
+
+
+def _solved(noisy: Minibatches, local: Local, seed: int) -> tuple[float, float]:
+    """By one linear solve. The mean of D is known exactly, so only its noise is sampled."""
+    size, n, draws = local.system.size, local.system.n, _DRAWS // 4
+    at = np.repeat(_at_point(local, seed, np.arange(draws)), size, axis=0)
+    noise = noisy.product(at, local.system.p, np.tile(np.eye(size), (draws, 1))).reshape(draws, size, size)
+    noise, mean = noise - noise.mean(axis=0), np.eye(size) + local.matrix
+    squared = np.kron(mean, mean) + np.einsum("kji,klm->imjl", noise, noise, optimize=True).reshape(size**2, -1) / draws
+    if np.abs(np.linalg.eigvals(squared)).max() >= 1:
+        return np.inf, np.nan
+    # The trace of X is linear in Q, so each kick gives one estimate of it.
+    weight = np.linalg.solve(np.eye(size**2) - squared.T, np.diag(np.arange(size) < n).ravel()).reshape(size, size)
+    kicks = _kicks(noisy, local, seed, _DRAWS)
+    return _root_of_mean((kicks @ weight * kicks).sum(axis=1))
+
+
+def _summed(noisy: Minibatches, local: Local, seed: int) -> tuple[float, float]:
+    """By the series Σ E‖Dₖ…D₁ξ‖², for sampled kicks ξ, summed until what is left is negligible."""
+    n, rate = local.system.n, local.spectrum.rate
+    affordable = 2e11 / noisy.product.cost
+    count = int(np.clip(affordable * -rate / 3, 8, 512))
+    if _mean_square_growth(noisy, local, seed, min(count, 128)) >= 0:
+        return np.inf, np.nan
+    kicks = _kicks(noisy, local, seed, count)
+    totals, first = np.zeros(count), None
+    for k in range(1, int(max(affordable / count, 64))):
+        squares = (kicks[:, :n] ** 2).sum(axis=1)
+        totals += squares
+        first = first or squares.mean()
+        if squares.mean() / -np.expm1(2 * rate) <= 3e-3 * totals.mean() and (kicks**2).sum(axis=1).mean() <= first:
+            return _root_of_mean(totals)
+        if not squares.mean() < 1e8 * first:
+            return np.inf, np.nan
+        kicks = noisy.product(_at_point(local, seed, k * count + np.arange(count)), local.system.p, kicks)
+    return np.nan, np.nan
+
+
+def _mean_square_growth(noisy: Minibatches, local: Local, seed: int, count: int) -> float:
+    """In every direction, not only those that Q excites. Probes that grow are cloned, since rare ones set the mean."""
+    random, logs = np.random.default_rng(seed), list[float]()
+    probes: Floats = random.normal(size=(count, local.system.size))
+    for k in range(60):
+        probes = probes / np.linalg.norm(probes, axis=1, keepdims=True)
+        probes = noisy.product(_at_point(local, seed, k * count + np.arange(count)), local.system.p, probes)
+        squares = (probes**2).sum(axis=1)
+        if not squares.sum() > 0:
+            return -np.inf
+        probes, logs = probes[random.choice(count, count, p=squares / squares.sum())], [*logs, np.log(squares.mean())]
+    # Growth within the sampling error is left for the series itself to show.
+    return float(np.mean(logs[20:]) - 3 * np.std(logs[20:]) / 40**0.5)
+
+
+def _root_of_mean(squares: Floats) -> tuple[float, float]:
+    size = float(np.sqrt(squares.mean()))
+    return size, float(squares.std() / len(squares) ** 0.5 / (2 * size)) if size else 0.0

@@ -1,0 +1,97 @@
+"""The arguments that every verb takes, checked once."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..errors import InputError, finite
+from ..games.game import Game
+from ..methods.contract import Method, Rule, labels
+from ..methods.names import parse_methods
+from ..numerics.arrays import Floats
+from ..systems.ranges import Range
+
+Methods: TypeAlias = Method | Rule | str | Sequence[Method | Rule | str] | None
+Box: TypeAlias = Sequence[float] | Sequence[Sequence[float]] | Floats | None
+Vary: TypeAlias = Mapping[str, Sequence[float]]
+
+DEFAULT_BOX = (-10.0, 10.0)
+MAX_METHODS = 32
+
+
+def methods_for(game: Game, methods: Methods, step: float | None = None, stepless: bool = False) -> dict[str, Method]:
+    """The methods by label. One without a step takes the game's default or `step`, unless it may be `stepless`."""
+    if not isinstance(game, Game):
+        raise InputError(f"The first argument must be a Game, such as Game.from_formula('x*y'), not {game!r:.60}.")
+    given = methods or game.defaults.method or "flow"
+    found: list[Method] = []
+    for item in given if isinstance(given, list | tuple) else [given]:
+        if not isinstance(item, str | Rule | Method):
+            raise InputError(f"{item!r:.60} is not a method. Use one from saddlescope.methods, or @method.")
+        found += parse_methods(item) if isinstance(item, str) else [item() if isinstance(item, Rule) else item]
+    if len(found) > MAX_METHODS:
+        raise InputError(f"There are {len(found)} methods and the limit is {MAX_METHODS}.")
+    unique: list[Method] = []
+    for method in found:
+        if method.step is None and not method.rule.continuous:
+            fallback = game.defaults.step or step
+            if fallback is None and not stepless:
+                raise InputError(f"{method.name} needs a step: --step 0.01, or step=0.01 in Python.")
+            method = method.with_step(fallback) if fallback else method
+        if method.ratio != 1 and game.n_min == game.size:
+            raise InputError("A ratio scales the maximiser's step, and there is none. Name its variables with --max.")
+        if method not in unique:
+            unique.append(method)
+    return dict(zip(labels(unique), unique, strict=True))
+
+
+def box_for(game: Game, box: Box) -> Floats:
+    """The box's lower and upper corners, as two rows."""
+    try:
+        ranges = np.atleast_2d(np.asarray(DEFAULT_BOX if box is None else box, dtype=float))
+    except (TypeError, ValueError):
+        raise InputError("The box must be (low, high), or one such pair for each variable.") from None
+    if ranges.shape not in ((1, 2), (game.size, 2)):
+        raise InputError(f"The box needs one range, or one for each of the {game.size} variables.")
+    if not (np.abs(ranges) <= 1e100).all() or not (ranges[:, 0] < ranges[:, 1]).all():
+        raise InputError("Each range of the box must be finite (within ±1e100) and run from low to high, as in -4:4.")
+    return np.broadcast_to(ranges, (game.size, 2)).T.copy()
+
+
+def box_echo(game: Game, corners: Floats) -> Floats:
+    """A row for each variable; for a large game, only the distinct ones."""
+    return corners.T[:1] if game.large and not np.ptp(corners, axis=1).any() else corners.T
+
+
+def start_for(game: Game, start: Any) -> Floats:
+    given = game.defaults.start if start is None else start
+    if given is None:
+        raise InputError(f"A run needs a start: --start {','.join('1' * min(game.size, 6))}, or start= in Python.")
+    z = game.point(given)
+    projected: Floats = np.clip(z, *game.limits)
+    if start is not None and (projected != z).any():
+        name = game.variables[int(np.argmax(projected != z))]
+        raise InputError(f"The start lies outside the bounds of {name}. Move it inside them.")
+    return projected
+
+
+def ranges_for(vary: Vary | None, count: int) -> list[Range]:
+    if not isinstance(vary, Mapping) or len(vary) != count:
+        wanted = ("one parameter", "two parameters")[count - 1]
+        raise InputError(f"Vary {wanted}: --vary alpha=100:200, or vary={{'alpha': (100, 200)}} in Python.")
+    ranges = []
+    for name, ends in vary.items():
+        if np.shape(ends) != (2,):
+            raise InputError(f"The range of {name} must be two numbers, as in (100, 200).")
+        low, high = sorted(finite(end, f"The range of {name}") for end in ends)
+        if high - low <= 1e-10 * max(-low, high) or max(-low, high) > 1e100:
+            raise InputError(f"The range of {name} needs two different ends within ±1e100, not {low:g}:{high:g}.")
+        # Nothing moves at step or ratio 0, so such a range starts just above it.
+        ranges.append(Range(name, low or (1e-6 * high if name in ("step", "ratio") else 0.0), high))
+    return ranges
+
+
+def step_from(ranges: Sequence[Range]) -> float | None:
+    """A step to build methods with, when the step is what varies."""
+    return next((abs(r.high) or 1.0 for r in ranges if r.name.rpartition(".")[2] in ("step", "s")), None)

@@ -1,0 +1,123 @@
+"""`report`: everything that one page says about a game."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..fates.starts import beside
+from ..games.game import Game
+from ..methods.contract import Method
+from ..numerics.arrays import Floats
+from ..records import unlisted
+from ..systems import primary
+from ..systems.ranges import Range
+from .analyze import Analysis, analyze
+from .basins import Basins, basins
+from .bifurcate import Bifurcations, bifurcate
+from .cycles import Cycles, cycles
+from .inputs import Box, Methods, Vary, methods_for, ranges_for, step_from
+from .ode import Odes, ode
+from .result import Result, verb
+from .run import Run, run
+
+FRAMES = 9
+_MOST_DRAWN = 12
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """One method at one value of the parameter."""
+
+    value: float | None
+    analysis: Analysis
+    basins: Basins
+    cycles: Cycles
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Result):
+    analysis: Analysis
+    run: Run | None
+    shares: dict[str, Basins]
+    """Of the whole box. A portrait's are of its own picture."""
+    diagram: Bifurcations | None
+    followed: Cycles | None
+    odes: Odes = unlisted()
+    portraits: dict[str, Portrait] = unlisted()
+    frames: dict[str, list[Portrait]] = unlisted()
+
+    def save(self, path: str | Path) -> None:
+        """Write the page."""
+        self.to_html(path)
+
+
+@verb
+def report(
+    game: Game, methods: Methods = None, *, vary: Vary | None = None, box: Box = None, start: Any = None, order: int = 1
+) -> Report:
+    """The points, verdicts, ODEs, basins and cycles; with `vary`, also the transition. `save` writes the page."""
+    spans = ranges_for(vary, 1) if vary else []
+    chosen = methods_for(game, methods, step_from(spans))
+    listed, drawn = list(chosen.values()), game.size <= _MOST_DRAWN and game.symbolic is not None
+    analysis = analyze(game, listed, box=box, order=order)
+    runs = run(game, listed, start=start) if start is not None or game.defaults.start is not None else None
+    followed = cycles(game, listed, vary=vary, box=box, order=order) if spans and drawn else None
+    diagram = (
+        followed.diagram if followed else bifurcate(game, listed, vary=vary, box=box, order=order) if spans else None
+    )
+    shares, portraits, frames = {}, {}, {}
+    if drawn:
+        found = {label: _cycles(game, method, box) for label, method in chosen.items()}
+        view = _view(analysis, [*found.values(), *([followed] if followed else [])]) if box is None else analysis.box
+        for label, method in chosen.items():
+            shares[label] = _shares(game, method, box)
+            portraits[label] = _portrait(game, method, view, None, found[label])
+            if diagram and any(track.method == label for track in diagram.branches):
+                values = spans[0].spaced(np.linspace(0, 1, FRAMES))
+                frames[label] = [_portrait(*_at(game, method, spans[0], v), view, float(v)) for v in values]
+    return Report(analysis, runs, shares, diagram, followed, ode(game, listed, order=order), portraits, frames)
+
+
+def _cycles(game: Game, method: Method, box: Box) -> Cycles:
+    return cycles(game, method, box=box, model="ode" if method.rule.continuous else "map")
+
+
+def _budget(method: Method) -> int:
+    return 2**14 if method.step else 2**11
+
+
+def _portrait(game: Game, method: Method, view: Floats, value: float | None, found: Cycles | None = None) -> Portrait:
+    points, found = analyze(game, method, box=view, advice=False), found or _cycles(game, method, view)
+    through = beside(points.points[0].point if points.points else view.mean(axis=1), view.T)
+    plane = None
+    if found.cycles and game.size > 2:  # The plane in which a cycle shows best.
+        plane = [game.variables[i] for i in sorted(np.argsort(found.cycles[0].low - found.cycles[0].high)[:2])]
+    resolution = (200 if value is None else 110) // (2 if method.rule.continuous else 1)
+    ends = basins(game, method, box=view, resolution=resolution, plane=plane, start=through, budget=_budget(method))
+    return Portrait(value, points, ends, found)
+
+
+def _shares(game: Game, method: Method, box: Box) -> Basins:
+    if game.size > 2:
+        return basins(game, method, box=box, samples=4096, budget=_budget(method))
+    return basins(game, method, box=box, budget=_budget(method))
+
+
+def _at(game: Game, method: Method, span: Range, value: float) -> tuple[Game, Method]:
+    system = primary(game, method)
+    p, first = system.changed(span.index(system), value).p, system.step_index
+    options = {**method.options, **dict(zip(method.reals, map(float, p[first + 2 :]), strict=True))}
+    changed = replace(method, step=method.step and float(p[first]), ratio=float(p[first + 1]), options=options)
+    return game.with_params(dict(zip(game.params, p[:first], strict=True))), changed
+
+
+def _view(analysis: Analysis, found: list[Cycles]) -> Floats:
+    """A region that holds the points and the cycles, with room around them."""
+    marks = [p.point for p in analysis.points] + [end for each in found for c in each.cycles for end in (c.low, c.high)]
+    if not marks:
+        return analysis.box
+    low, high = np.min(marks, axis=0), np.max(marks, axis=0)
+    width = np.maximum(high - low, 0.5 * (high - low).max() or 3.0)
+    return (low + high)[:, None] / 2 + np.outer(width, [-0.75, 0.75])

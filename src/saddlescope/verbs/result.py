@@ -1,0 +1,123 @@
+"""What all results share: JSON, text and a plot."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import wraps
+from importlib import import_module
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from ..games.game import Game
+from ..methods.contract import Method
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+Verb = TypeVar("Verb", bound=Callable[..., Any])
+
+
+def verb(function: Verb) -> Verb:
+    """Overflow and NaN are findings here, to be reported in the result and not as warnings."""
+
+    @wraps(function)
+    def quiet(*arguments: Any, **options: Any) -> Any:
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            return function(*arguments, **options)
+
+    return cast(Verb, quiet)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The game as it was read."""
+
+    formula: str
+    structure: str
+    min: list[str]
+    max: list[str]
+    params: Mapping[str, float | None]
+    bounds: Mapping[str, tuple[float, float]]
+
+    @classmethod
+    def of(cls, game: Game) -> Problem:
+        x, y = game.variables[: game.n_min], game.variables[game.n_min :]
+        x, y = ([f"{names[0]} … {names[-1]}"] if game.large and len(names) > 2 else list(names) for names in (x, y))
+        return cls(game.text, game.structure, x, y, dict(game.params), dict(islice(game.bounds.items(), 200)))
+
+    @property
+    def variables(self) -> list[str]:
+        return self.min + self.max
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A method as it was used."""
+
+    method: str
+    step: float | None
+    ratio: float
+
+    @classmethod
+    def of(cls, methods: Mapping[str, Method]) -> dict[str, Setting]:
+        return {label: cls(str(m), m.step, m.ratio) for label, m in methods.items()}
+
+
+class Result:
+    @property
+    def verb(self) -> str:
+        """Each verb has a module of its name, here and among the views."""
+        return type(self).__module__.rpartition(".")[2]
+
+    def _view(self, name: str) -> Any:
+        """Views are found only when they are asked for, so that analysis never depends on them."""
+        return import_module(f"saddlescope.views.{name}")
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same as `--json`."""
+        return self._view("json").document(self)
+
+    def plot(self, path: str | Path | None = None) -> Figure:
+        """A Matplotlib figure, saved as a PNG, SVG or PDF if a path is given."""
+        return self._view("plots").plot(self, path)
+
+    def to_html(self, path: str | Path | None = None) -> str:
+        """One self-contained page, written to `path` if that is given."""
+        return self._view("page").html(self, path)
+
+    def __str__(self) -> str:
+        return self._view("text").text(self)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        """For Jupyter."""
+        return self._view("notebook").notebook(self)
+
+
+class Array(NamedTuple):
+    dimensions: tuple[str, ...]
+    values: Any
+
+
+class Gridded(Result):
+    """A result with a value for every cell of a grid."""
+
+    def arrays(self) -> dict[str, Array]:
+        raise NotImplementedError
+
+    def _stored(self) -> Any:
+        return self._view("store").Stored(self.to_dict(), self.arrays())
+
+    def save(self, path: str | Path) -> None:
+        """Write the arrays and the settings to a .npz file, which `saddlescope.load` opens."""
+        self._stored().save(path)
+
+    def to_xarray(self) -> Any:
+        return self._stored().to_xarray()

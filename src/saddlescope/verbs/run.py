@@ -1,0 +1,114 @@
+"""`run`: a method's trajectory and its fate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, whole
+from ..fates.fate import Orbit, Outcome
+from ..fates.noisy import noisy_run
+from ..games.game import Game
+from ..methods.contract import Method
+from ..numerics.arrays import Floats
+from ..records import unlisted
+from ..systems import Flow, Map, ode_of, primary
+from ..systems.noise import Minibatches
+from ..systems.orbits import Stepper
+from .inputs import Box, Methods, box_for, methods_for, start_for
+from .result import Problem, Result, Setting, verb
+
+MAX_KEPT = 200_000_000
+MAX_BUDGET = 10**11
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trajectory(Outcome):
+    final: Floats
+    steps: int | None
+    """How many steps were taken; None for the flow."""
+    time: float
+    ode: Trajectory | None = None
+    states: Floats = unlisted()
+    """Rows of z, from the start on. Late parts of a long run are thinned, unless `steps` was given."""
+    ticks: Floats = unlisted()
+    """The step number of each row; for the flow, its time."""
+
+
+@dataclass(frozen=True, repr=False)
+class Run(Result):
+    problem: Problem
+    settings: dict[str, Setting]
+    start: Floats
+    runs: dict[str, Trajectory]
+    notes: list[str] = field(default_factory=list)
+    game: Game = unlisted()
+    box: Floats | None = unlisted()
+
+
+@verb
+def run(
+    game: Game,
+    methods: Methods = None,
+    *,
+    start: Any = None,
+    steps: int | None = None,
+    budget: int | None = None,
+    ode: bool = False,
+    order: int = 1,
+    batch: int | None = None,
+    seed: int = 0,
+    box: Box = None,
+) -> Run:
+    """Run each method from `start` for as long as its fate takes to decide.
+
+    `budget` caps the steps spent on deciding; the default is a few seconds' worth. With `steps`, exactly that
+    many are taken and all are kept. With `ode`, the resolution ODE of the given order is run as well.
+    With a `batch` size, every evaluation draws a fresh minibatch, reproducibly for a `seed`.
+    `box` is only the region that the plot shows.
+    """
+    chosen, z = methods_for(game, methods), start_for(game, start)
+    if steps is not None:
+        steps = whole(steps, "The number of steps", 1, MAX_KEPT)
+    if budget is not None:
+        budget = whole(budget, "The budget", 1, MAX_BUDGET)
+    runs, notes, corners = {}, [], None if box is None else box_for(game, box).T
+    systems = {label: primary(game, method) for label, method in chosen.items()}
+    if steps and steps * sum(system.size + ode * game.size for system in systems.values()) > MAX_KEPT:
+        raise InputError(
+            f"Runs can keep {MAX_KEPT:,} numbers in all. Use fewer steps, or a budget, which keeps a sample."
+        )
+    for label, method in chosen.items():
+        if batch is None:
+            runs[label] = trajectory(systems[label], z, steps, budget)
+        else:
+            outcome, states, ticks = noisy_run(
+                Minibatches(game, method, batch), z, whole(seed, "The seed", 0, 2**31), steps, budget
+            )
+            runs[label] = _record(outcome, method, states, ticks, 1)
+        if ode and not method.rule.continuous:
+            flow, obstacle = ode_of(game, method, order)
+            runs[label] = replace(runs[label], ode=trajectory(flow, z, steps, budget) if flow else None)
+            notes += [obstacle] if obstacle else []
+    return Run(Problem.of(game), Setting.of(chosen), z, runs, notes, game, corners)
+
+
+def trajectory(system: Map | Flow, z: Floats, steps: int | None = None, budget: int | None = None) -> Trajectory:
+    w = system.start(z)
+    orbit = Orbit(Stepper(system, w, budget or (steps if isinstance(system, Map) else None)), w)
+    outcome = orbit.decide()
+    if steps:
+        states = Stepper(system, w).path(w, steps)
+        ticks = np.arange(float(len(states)))
+    else:
+        states, ticks = np.vstack(orbit.windows), np.concatenate(orbit.ticks)
+    return _record(outcome, system.method, states[:, : system.n], ticks, orbit.stepper.tick)
+
+
+def _record(outcome: Outcome, method: Method, states: Floats, ticks: Floats, tick: float) -> Trajectory:
+    time = float(ticks[-1]) * (method.step or tick)
+    steps = int(ticks[-1]) if method.step else None
+    ticks = ticks if method.step else ticks * tick
+    return Trajectory(**vars(outcome), final=states[-1], steps=steps, time=time, states=states, ticks=ticks)

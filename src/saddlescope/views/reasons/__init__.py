@@ -1,0 +1,21 @@
+"""The words for each reason's code: a template for `str.format`, or a function, that takes the reason's details."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from . import bifurcations, cycles, fates, games, proofs, stability, training
+
+WORDS: dict[str, str | Callable[..., str]] = {
+    **games.WORDS,
+    **stability.WORDS,
+    **fates.WORDS,
+    **bifurcations.WORDS,
+    **cycles.WORDS,
+    **proofs.WORDS,
+    **training.WORDS,
+}
+
+
+def words(code: str, details: Mapping[str, Any]) -> str:
+    entry = WORDS[code]
+    return entry.format(**details) if isinstance(entry, str) else entry(**details)

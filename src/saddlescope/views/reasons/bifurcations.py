@@ -1,0 +1,5 @@
+"""Branches of points, and their bifurcations."""
+
+from collections.abc import Callable
+
+WORDS: dict[str, str | Callable[..., str]] = {}

@@ -1,0 +1,5 @@
+"""Cycles, and the ends of their branches."""
+
+from collections.abc import Callable
+
+WORDS: dict[str, str | Callable[..., str]] = {}

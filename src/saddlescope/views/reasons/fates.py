@@ -1,0 +1,5 @@
+"""Where orbits end up."""
+
+from collections.abc import Callable
+
+WORDS: dict[str, str | Callable[..., str]] = {}

@@ -1,0 +1,5 @@
+"""Diagnoses of a training run."""
+
+from collections.abc import Callable
+
+WORDS: dict[str, str | Callable[..., str]] = {}
