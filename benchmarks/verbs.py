@@ -12,7 +12,7 @@ import tempfile
 import numpy as np
 from timing import duration, fresh, table, timed
 
-from saddlescope.cli.options import parse
+from saddlescope.cli.grammar import parse
 from saddlescope.cli.verbs import answer
 
 SIZES = 2, 10, 50

@@ -3,7 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
+from .verbs import VERBS as _VERBS
+
+if TYPE_CHECKING:  # A test holds these to `__all__`.
     from . import methods as methods
     from .errors import InputError as InputError
     from .games.game import Game as Game
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from .verbs.analyze import analyze as analyze
     from .verbs.basins import basins as basins
     from .verbs.bifurcate import bifurcate as bifurcate
+    from .verbs.catalog import catalog as catalog
     from .verbs.certify import certify as certify
     from .verbs.cloud import cloud as cloud
     from .verbs.cycles import cycles as cycles
@@ -26,7 +29,6 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_VERBS = "analyze basins bifurcate certify cloud cycles diagnose ode paper phase report run"
 # Each name is imported when it is first used, so that importing the package costs nothing.
 _HOMES = {
     "Game": "games.game",
@@ -35,7 +37,7 @@ _HOMES = {
     "Oracle": "methods.contract",
     "method": "methods.contract",
     "load": "views.store",
-    **{verb: f"verbs.{verb}" for verb in _VERBS.split()},
+    **{verb: f"verbs.{verb}" for verb in _VERBS},
 }
 __all__ = ["methods", *_HOMES]
 

@@ -1,69 +1,67 @@
 """The entry point: exit status 0 for any answer, and 2 with one message for bad input."""
 
-import json
-import os
+import io
+import logging
 import sys
-from argparse import Namespace
-from collections.abc import Sequence
-from contextlib import redirect_stdout
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stdout
 
 from ..errors import InputError
-from .options import parse
+from . import streams
+from .grammar import parse
+
+_ANSWERED = 0
+_REFUSED = 2
+_INTERRUPTED = 130  # as shells report Ctrl-C
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    streams.prepare()
     try:
-        options = parse(sys.argv[1:] if arguments is None else arguments)
-        # Standard output is for the answer alone, whatever a user's own file prints.
-        with redirect_stdout(sys.stderr):
-            output, interrupted = _respond(options)
-        print(output, flush=True)
-        return 130 if interrupted else 0
+        output, status = _run(sys.argv[1:] if arguments is None else arguments)
+        streams.say(output)
+        return status
     except InputError as error:
-        print(f"saddlescope: {error}", file=sys.stderr)
-        return 2
+        streams.remark(f"saddlescope: {error}")
+        return _REFUSED
     except MemoryError:
-        print(
-            "saddlescope: There is not enough memory for this. Ask for fewer steps, starts or methods.", file=sys.stderr
-        )
-        return 2
+        streams.remark("saddlescope: There is not enough memory for this. Ask for fewer steps, starts or methods.")
+        return _REFUSED
     except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
+        return _INTERRUPTED
 
 
-def _respond(options: Namespace) -> tuple[str, bool]:
-    """The answer, after saving what was asked for, and whether Ctrl-C cut it short."""
-    from ..views.files import PICTURES, folder_for, writable
-    from .verbs import answer
+def _run(arguments: Sequence[str]) -> tuple[str, int]:
+    """The text for standard output, and the exit status."""
+    try:
+        with redirect_stdout(io.StringIO()) as help_text:
+            options = parse(arguments)
+    except SystemExit:  # This is how argparse ends --help and --version.
+        return help_text.getvalue(), _ANSWERED
 
-    picture = getattr(options, "plot", None) and writable(options.plot, PICTURES)
-    out = getattr(options, "out", None)
-    if options.verb == "paper":
-        out = out and folder_for(out)
-    elif options.verb == "report":
-        out = writable(out or "report.html", (".html", ".htm"))
-    else:
-        out = out and writable(out, (".npz",))
-    result: Any = answer(options)
-    if out:
-        result.save(out)
-        print(f"Saved {out}.")
-    if picture:
-        result.plot(picture)
-    return _printed(result, options), getattr(result, "interrupted", False)
+    from .verbs import printed, respond  # Only now is NumPy loaded.
+
+    # Standard output is for the answer alone, whatever a user's own file prints.
+    with redirect_stdout(sys.stderr), _logging() if options.verbose else nullcontext():
+        result = respond(options)
+        output = printed(result, options) + "\n"
+    return output, _INTERRUPTED if getattr(result, "interrupted", False) else _ANSWERED
 
 
-def _printed(result: Any, options: Namespace) -> str:
-    if options.json:
-        return json.dumps(result.to_dict(), allow_nan=False, indent=1)
-    if getattr(options, "latex", False):
-        from ..views.text.ode import as_latex
+class _Remarks(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        streams.remark(f"{record.name}: {record.getMessage()}")
 
-        return as_latex(result)
-    return str(result)
+
+@contextmanager
+def _logging() -> Iterator[None]:
+    logger = logging.getLogger("saddlescope")
+    level = logger.level
+    handler = _Remarks()
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

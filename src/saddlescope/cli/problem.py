@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, suggest
-from ..expressions.parser import constant, free_names
+from ..expressions.parser import free_names
 from ..expressions.tree import nodes
 from ..games.catalog import CATALOG
 from ..games.game import Game
 from ..methods.contract import Method, Rule, method
 from ..methods.names import built_in, parse_methods
+from ..verbs import VERBS
 from . import values
 
 
@@ -36,7 +37,8 @@ def load(reference: str) -> Any:
         raise InputError(f"Say what to take from the file, as in {reference.strip()}:name.")
     module = _module(Path(file).expanduser())
     if name not in module:
-        raise InputError(f"{file} has no {name}. {suggest(name, (n for n in module if not n.startswith('_')))}")
+        public = [known for known in module if not known.startswith("_")]
+        raise InputError(f"{file} has no {name}. {suggest(name, public)}")
     return module[name]
 
 
@@ -44,17 +46,22 @@ def _is_file(text: str) -> bool:
     return bool(re.search(r"\.py(:\w*)?\s*$", text))
 
 
-def varied(options: Namespace) -> dict[str, tuple[float, float]]:
-    given = values.assignments(getattr(options, "vary", None), "--vary", "alpha=100:200")
-    return {name: values.span(text, f"--vary {name}") for name, text in given.items()}
+def _varied(options: Namespace) -> dict[str, values.Span]:
+    return values.named_spans(options.vary or [], "--vary")
 
 
-def game_of(options: Namespace) -> Game:
+def _in_symbols(options: Namespace) -> bool:
+    return VERBS[options.verb].takes == "symbols"
+
+
+def game_of(options: Namespace) -> Game | None:
+    if options.problem is None and _in_symbols(options):
+        return None
     text = (options.problem or "").strip()
     if not text:
         raise InputError(f"Give a formula, a catalog name or file.py:name, as in: saddlescope {options.verb} 'x*y'")
-    given = values.assignments(options.set, "--set", "alpha=100")
-    params = {name: constant(value, f"The value of {name}") for name, value in given.items()}
+    given = values.assignments(options.set or [], "--set", "alpha=100")
+    params = {name: values.number(value, f"The value of {name}") for name, value in given.items()}
     entry = re.sub(r"[ _]", "-", text.lower())
     if options.data and entry not in CATALOG:
         raise InputError("Only gan-one-layer takes --data. Give a JAX game its data in Game.from_jax.")
@@ -67,17 +74,21 @@ def game_of(options: Namespace) -> Game:
         game = game.with_params(params)
     else:
         game = _from_formula(text, params, options)
-    bounds = values.assignments(values.as_ranges(options.bounds), "--bounds", "y=0:inf")
-    return game.with_bounds({name: values.span(span, f"--bounds {name}", True) for name, span in bounds.items()})
+    return game.with_bounds(values.bounds(options.bounds or [], "--bounds"))
+
+
+def _implied(text: str, params: dict[str, float], options: Namespace) -> dict[str, float]:
+    """Values for the names that need none from the user: what is varied, and a parameter that is only printed."""
+    if _in_symbols(options) and not options.plot:
+        variables = f"{options.min or ''} {options.max or ''}"
+        return dict.fromkeys(free_names(text, variables, params), 1.0)
+    lows = {name.removeprefix("game."): low for name, (low, _) in _varied(options).items()}
+    return {name: low for name, low in lows.items() if "." not in name}
 
 
 def _from_formula(text: str, params: dict[str, float], options: Namespace) -> Game:
     build = {"losses": Game.from_losses, "field": Game.from_field}.get(options.structure, Game.from_formula)
-    # What is varied needs no value of its own, and nor does a parameter that is only printed.
-    implied = {name.removeprefix("game."): low for name, (low, _) in varied(options).items()}
-    if options.verb == "ode" and not options.plot:
-        implied = dict.fromkeys(free_names(text, f"{options.min or ''} {options.max or ''}", params), 1.0)
-    implied = {name: value for name, value in implied.items() if "." not in name}
+    implied = _implied(text, params, options)
     try:
         game = build(text, implied | params, min=options.min, max=options.max)
     except InputError:
@@ -93,7 +104,9 @@ def _from_formula(text: str, params: dict[str, float], options: Namespace) -> Ga
         )
     if used >= implied.keys():
         return game
-    return build(text, {n: v for n, v in game.params.items() if n in used}, min=options.min, max=options.max)
+    # What is varied belongs to the method, not to the formula.
+    own = {name: value for name, value in game.params.items() if name in used}
+    return build(text, own, min=options.min, max=options.max)
 
 
 def _rule(name: str) -> Rule | Method:
@@ -106,7 +119,14 @@ def _rule(name: str) -> Rule | Method:
 
 
 def methods_of(options: Namespace, game: Game | None) -> list[Method]:
-    step, ratio = values.number(options.step, "The step"), values.number(options.ratio, "The ratio")
-    stepping = step is not None or options.verb == "ode" or {"step", "s"} & varied(options).keys()
-    default = (game and game.defaults.method) or ("gda,agda,egm" if stepping else "flow")
-    return parse_methods(",".join(options.method or [default]), step, ratio, _rule)
+    step = None if options.step is None else values.number(options.step, "The step")
+    ratio = None if options.ratio is None else values.number(options.ratio, "The ratio")
+    names = ",".join(options.method) if options.method else _default_methods(options, game)
+    return parse_methods(names, step, ratio, _rule)
+
+
+def _default_methods(options: Namespace, game: Game | None) -> str:
+    if game and game.defaults.method:
+        return game.defaults.method
+    has_step = options.step is not None or _in_symbols(options) or {"step", "s"} & _varied(options).keys()
+    return "gda,agda,egm" if has_step else "flow"

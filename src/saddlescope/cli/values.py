@@ -1,71 +1,97 @@
-"""Options' text as numbers, lists and ranges."""
+"""What was typed after an option, as its value. `what` names the option in messages."""
 
 import re
+from contextlib import AbstractContextManager
 
-from ..errors import InputError
-from ..expressions.parser import constant
+from ..errors import InputError, require
 from ..expressions.tokens import canonical
 
-
-def number(text: str | None, what: str) -> float | None:
-    return None if text is None else constant(re.sub(r"(?<=\d)_(?=\d)", "", text), what)
+Span = tuple[float, float]
 
 
-def _items(text: str) -> list[str]:
+def number(text: str, what: str) -> float:
+    from ..expressions.parser import constant  # It loads NumPy and CasADi, which --help shouldn't wait for.
+
+    return constant(re.sub(r"(?<=\d)_(?=\d)", "", text), what)
+
+
+def numbers(text: str, what: str) -> list[float]:
+    """Separated by commas or by spaces, with or without brackets round them."""
     inner = text.strip()
     if re.fullmatch(r"\([^()]*\)|\[.*\]", inner, re.DOTALL):
-        inner = inner[1:-1].strip()
-    return [item.strip() for item in inner.split(",")] if "," in inner else inner.split()
+        inner = inner[1:-1]
+    items = inner.split(",") if "," in inner else inner.split()
+    return [number(item.strip(), f"Each value of {what}") for item in items]
 
 
-def numbers(text: str | None, what: str) -> list[float] | None:
-    return None if text is None else [constant(item, f"Each value of {what}") for item in _items(text)]
-
-
-def matrix(text: str | None, what: str) -> list[list[float]] | list[float] | None:
+def matrix(text: str, what: str) -> list[list[float]] | list[float]:
     """Rows separated by `;`; a single row is a diagonal."""
-    if text is None:
-        return None
-    rows = [numbers(row, what) or [] for row in text.split(";")]
+    rows = [numbers(row, what) for row in text.split(";")]
     return rows[0] if len(rows) == 1 else rows
 
 
-def span(text: str, what: str, open_ends: bool = False) -> tuple[float, float]:
-    ends = text.split(":")
-    if len(ends) != 2:
+def span(text: str, what: str, open_ends: bool = False) -> Span:
+    if text.count(":") != 1:
         raise InputError(f"{what} takes a range with a colon, as in -4:4, not {text[:40]!r}.")
+    low, high = text.split(":")
     if open_ends:
-        ends = [ends[0].strip() or "-inf", ends[1].strip() or "inf"]
-    return constant(ends[0], f"The low end of {what}"), constant(ends[1], f"The high end of {what}")
+        low = low.strip() or "-inf"
+        high = high.strip() or "inf"
+    return number(low, f"The low end of {what}"), number(high, f"The high end of {what}")
 
 
-def as_ranges(bounds: list[str] | None) -> list[str]:
-    """With y>=0 as y=0: and 0<=y<=1 as y=0:1."""
-
-    def rewritten(item: str) -> str:
-        sides = re.split(r"<=?|≤|>=?|≥", item)
-        sides = sides[::-1] if re.search("[>≥]", item) else sides
-        if len(sides) == 2:
-            sides = ["", *sides] if re.fullmatch(r"\s*(?!pi\s*$)[^\W\d]\w*\s*", sides[0]) else [*sides, ""]
-        mixed = re.search("[<≤]", item) and re.search("[>≥]", item)
-        return f"{sides[1]}={sides[0]}:{sides[2]}" if len(sides) == 3 and not mixed else item
-
-    return [",".join(map(rewritten, text.split(","))) for text in bounds or ()]
+def spans(text: str, what: str) -> list[Span]:
+    return [span(item, what) for item in text.split(",")]
 
 
-def box(text: str | None) -> list[tuple[float, float]] | None:
-    return None if text is None else [span(item, "--box") for item in text.split(",")]
+def named_spans(texts: list[str], what: str) -> dict[str, Span]:
+    given = assignments(texts, what, "alpha=100:200")
+    return {name: span(text, f"{what} {name}") for name, text in given.items()}
 
 
-def assignments(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
+def bounds(texts: list[str], what: str) -> dict[str, Span]:
+    """Named ranges, which may be open, or written as inequalities."""
+    ranges = [",".join(map(_as_range, text.split(","))) for text in texts]
+    given = assignments(ranges, what, "y=0:inf")
+    return {name: span(text, f"{what} {name}", open_ends=True) for name, text in given.items()}
+
+
+def _as_range(text: str) -> str:
+    """y>=0 as y=0: and 0<=y<=1 as y=0:1. Anything else is left as it is."""
+    rising = re.split("<=?|≤", text)
+    falling = re.split(">=?|≥", text)
+    if len(rising) > 1 and len(falling) > 1:
+        return text
+    match rising if len(rising) > 1 else falling[::-1]:
+        case [low, name, high]:
+            return f"{name}={low}:{high}"
+        case [name, high] if name.strip().isidentifier() and name.strip() != "pi":
+            return f"{name}=:{high}"
+        case [low, name]:
+            return f"{name}={low}:"
+    return text
+
+
+def assignments(texts: list[str], what: str, example: str) -> dict[str, str]:
     """NAME=VALUE pairs, given one by one or with commas between."""
+    items = [item for text in texts for item in re.split(r",(?=[^,=()]+=)", text)]
     pairs: dict[str, str] = {}
-    for item in (item for text in texts or () for item in re.split(r",(?=[^,=()]+=)", text)):
+    for item in items:
         name, equals, value = item.partition("=")
         name = canonical(name)
         if not (equals and name):
-            raise InputError(f"{option} takes a name and a value, as in {option} {example}, not {item[:40]!r}.")
+            raise InputError(f"{what} takes a name and a value, as in {what} {example}, not {item[:40]!r}.")
         if name in pairs:
-            raise InputError(f"{option} is given twice for {name}. Give it once.")
+            raise InputError(f"{what} is given twice for {name}. Give it once.")
         pairs[name] = value
     return pairs
+
+
+def cluster(address: str, what: str) -> AbstractContextManager[object]:
+    """A Dask client, which the caller closes."""
+    with require("cluster"):
+        from distributed import Client
+    try:
+        return Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {what} {address}: {error}") from error

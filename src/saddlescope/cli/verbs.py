@@ -1,53 +1,75 @@
-"""Each verb's call into the library."""
+"""The call into the library that the options describe, and what becomes of its result."""
 
+import json
 from argparse import Namespace
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, ExitStack
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-import saddlescope as ss
+import saddlescope
 
-from ..errors import InputError, require
+from ..verbs import VERBS
 from ..verbs.result import Result
-from . import values
-from .problem import game_of, methods_of, varied
+from ..views.files import PICTURES, folder_for, writable
+from .options import OPTIONS
+from .problem import game_of, methods_of
+from .streams import remark
+
+
+def respond(options: Namespace) -> Result:
+    """The answer, with its files saved. Their paths are checked first, so that no work is lost."""
+    picture = writable(options.plot, PICTURES) if options.plot else None
+    destination = _destination(options)
+    result = answer(options)
+    if destination:
+        result.save(destination)  # type: ignore[attr-defined]  # A test holds each verb to what it says it saves.
+        remark(f"Saved {destination}.")
+    if picture:
+        result.plot(picture)
+    return result
 
 
 def answer(options: Namespace) -> Result:
-    if options.verb == "catalog":
-        from ..verbs.catalog import catalog
-
-        return catalog()
-    if options.verb == "paper":
-        return ss.paper(options.data)
-    game = None if options.verb == "ode" and options.problem is None else game_of(options)
-    start, box = values.numbers(options.start, "--start"), values.box(options.box)
-    keywords: dict[str, Any] = {"start": start, "box": box}
-    for name in ("order", "steps", "budget", "resolution", "samples", "seed", "seconds", "batch", "accuracy"):
-        if (text := getattr(options, name, None)) is not None:
-            keywords[name] = values.number(text, f"--{name}")
-    keywords |= {name: getattr(options, name) for name in ("model", "plane") if hasattr(options, name)}
-    if hasattr(options, "vary"):
-        keywords["vary"] = varied(options) or None
-    match options.verb:
-        case "analyze":
-            keywords["norm"] = values.matrix(options.norm, "--norm")
-        case "run":
-            keywords["ode"] = options.ode or "order" in keywords
-        case "ode" | "cloud":
-            del keywords["box"]
-    if options.verb in ("basins", "cloud"):
-        keywords.pop("order", None)
-    methods = methods_of(options, game)
-    with _cluster(getattr(options, "scheduler", None)) as client:
-        return getattr(ss, options.verb)(game, methods, **keywords, **({"client": client} if client else {}))
+    function = getattr(saddlescope, options.verb)
+    problem: list[object] = []
+    if VERBS[options.verb].takes != "nothing":
+        game = game_of(options)
+        problem = [game, methods_of(options, game)]
+    with ExitStack() as connections:
+        return function(*problem, **_keywords(options, connections))
 
 
-def _cluster(address: str | None) -> Any:
-    if address is None:
-        return nullcontext()
-    with require("cluster"):
-        from distributed import Client
-    try:
-        return Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
+def printed(result: Result, options: Namespace) -> str:
+    if options.json:
+        return json.dumps(result.to_dict(), allow_nan=False, indent=1)
+    if options.latex:
+        return import_module(f"saddlescope.views.text.{options.verb}").as_latex(result)
+    return str(result)
+
+
+def _keywords(options: Namespace, connections: ExitStack) -> dict[str, Any]:
+    """Only those that were given, so that the defaults are the function's own."""
+    accepted = VERBS[options.verb].keywords
+    keywords = {}
+    for name in accepted:
+        typed = getattr(options, name)
+        if typed is None:
+            continue
+        option = OPTIONS[name]
+        value = option.read(typed, option.flag) if option.read else typed
+        keywords[name] = connections.enter_context(value) if isinstance(value, AbstractContextManager) else value
+        if option.implies and option.implies in accepted:
+            keywords[option.implies] = True
+    return keywords
+
+
+def _destination(options: Namespace) -> Path | None:
+    match VERBS[options.verb].saves:
+        case "page":
+            return writable(options.out or f"{options.verb}.html", (".html", ".htm"))
+        case "arrays" if options.out:
+            return writable(options.out, (".npz",))
+        case "folder" if options.out:
+            return folder_for(options.out)
+    return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..games.catalog import CATALOG, Entry
 from ..methods import BUILT_IN
-from .result import Result
+from .result import Result, verb
 
 
 @dataclass(frozen=True, repr=False)
@@ -14,6 +14,7 @@ class Catalog(Result):
     """Each method with its default options, and its equation."""
 
 
+@verb
 def catalog() -> Catalog:
     """The names that `Game.from_catalog` and `--method` take."""
     return Catalog(dict(CATALOG), {str(rule()): (rule.__doc__ or "").strip() for rule in BUILT_IN.values()})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from functools import wraps
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -20,18 +21,20 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-Verb = TypeVar("Verb", bound=Callable[..., Any])
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
-def verb(function: Verb) -> Verb:
+def verb(function: Callable[P, R]) -> Callable[P, R]:
     """Overflow and NaN are findings here, to be reported in the result and not as warnings."""
 
     @wraps(function)
-    def quiet(*arguments: Any, **options: Any) -> Any:
+    def quiet(*arguments: P.args, **keywords: P.kwargs) -> R:
+        logging.getLogger(function.__module__).debug("%s begins", function.__name__)
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            return function(*arguments, **options)
+            return function(*arguments, **keywords)
 
-    return cast(Verb, quiet)
+    return quiet
 
 
 @dataclass(frozen=True)
