@@ -14,7 +14,7 @@ import saddlescope as ss
 from saddlescope.engines import clock
 from saddlescope.expressions.tree import FUNCTIONS
 from saddlescope.numerics.intervals import Interval, lowest, stretch
-from saddlescope.proofs.field import ExactField
+from saddlescope.proofs.field import ExactField, Smooth
 from saddlescope.proofs.frames import Frame
 from saddlescope.proofs.growth import Dynamics
 from saddlescope.proofs.models import Model
@@ -227,7 +227,7 @@ def test_points_are_enclosed_with_decimals_read_exactly():
 
 @pytest.mark.parametrize(
     ("text", "hidden"),
-    [("x^4 - y^4", (0, 0)), ("(x - y)^2", (3, 3)), ("abs(x - 1) - y^2", (1, 0)), ("x^2 x/x - y^2", (0, 0))],
+    [("x^3 - y^4", (0, 0)), ("(x - y)^2", (3, 3)), ("abs(x - 1) - y^2", (1, 0)), ("x^2 x/x - y^2", (0, 0))],
 )
 def test_what_is_not_excluded_is_listed(text, hidden):
     result = ss.certify(formula(text), GDA(0.1), seconds=BRIEF)
@@ -330,6 +330,11 @@ def test_arithmetic_holds_the_exact_result():
     assert (gap >= 0).all() and (gap < 1.7).all()
 
 
+def smooth(text):
+    field = ExactField(ss.Game.from_field(text))
+    return Smooth(field.inputs, field.terms)
+
+
 _REFERENCE = {
     "sigmoid": mpmath.sigmoid,
     "softplus": lambda t: mpmath.log1p(mpmath.exp(t)),
@@ -342,7 +347,7 @@ _REFERENCE = {
 @pytest.mark.parametrize("name", [name for name, arguments in FUNCTIONS.items() if arguments == 1])
 @pytest.mark.usefixtures("quiet")
 def test_each_function_and_its_derivative_is_enclosed(name):
-    f, field = _REFERENCE.get(name) or getattr(mpmath, name), ExactField(ss.Game.from_field(f"{name}(x)")).residual
+    f, field = _REFERENCE.get(name) or getattr(mpmath, name), smooth(f"{name}(x)")
     random = np.random.default_rng(0)
     places = random.normal(size=(24, 1)) * np.tile([0.5, 3, 100], 8)[:, None]
     radii = np.repeat([0, 0.2], 12)[:, None]

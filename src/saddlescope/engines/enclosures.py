@@ -1,115 +1,145 @@
-"""Exact terms, evaluated over intervals. Transcendental functions come from Arb, never from the C library."""
+"""Exact terms, evaluated over intervals."""
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable
-from functools import cache, partial
-from itertools import count
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 
-import flint
 import numpy as np
 
-from ..numerics.intervals import EPS, Interval, down, from_balls, up
+from ..numerics import elementary
+from ..numerics.arrays import Floats, Ints
+from ..numerics.intervals import EPS, Interval, down, up
 from .base import Array
 from .terms import Term, ordered
 
-_EXP_REACH, _EXP_GRID = 700, 16
+_BY_ARB = ("atan", "asin", "asinh", "erf")
+_Operations = Mapping[str, Callable[..., Interval]]
 
-
-def _increasing(f: Callable[[Any], Any], x: Interval) -> Interval:
-    ends, places = np.unique(np.stack([x.low, x.high]), return_inverse=True)
-    values = from_balls([f(flint.arb(end)) for end in ends.tolist()])[places]
-    return Interval(values.low[0], values.high[1]).only(x.defined & values.defined.all(axis=0))
-
-
-def _by_balls(f: Callable[[Any], Any], x: Interval) -> Interval:
-    pairs = zip(np.ravel(x.middle).tolist(), np.ravel(x.radius).tolist(), strict=True)
-    return from_balls([f(flint.arb(*pair)) for pair in pairs]).reshape(*x.low.shape).only(np.isfinite(x.radius))
-
-
-@cache
-def _exp_table() -> Interval:
-    last = _EXP_REACH * _EXP_GRID
-    balls = [flint.arb(k / _EXP_GRID).exp() for k in range(-last, last + 1)]
-    middle, radius = np.array([(float(b.mid()), float(b.rad())) for b in balls]).T
-    return Interval.around(middle, up(radius))
-
-
-def _exp(x: Interval) -> Interval:
-    """exp(k/16) from Arb, times a series in the rest. Most games need exp, and a call to Arb for each is slow."""
-    ends = np.clip(np.nan_to_num(np.stack([x.low, x.high])), -_EXP_REACH, _EXP_REACH)
-    k = np.rint(ends * _EXP_GRID)
-    rest, series = ends - k / _EXP_GRID, np.ones_like(ends)  # The rest is exact, and at most 1/32.
-    for n in range(9, 0, -1):
-        series = 1 + rest / n * series
-    # Each of Horner's steps divides the earlier error by 30, so rounding and the tail come to less than EPS.
-    values = _exp_table()[k.astype(int) + _EXP_REACH * _EXP_GRID] * Interval.around(series, 2 * EPS)
-    low = np.where(x.low < -_EXP_REACH, 0.0, np.maximum(values.low[0], 0.0))
-    return Interval(low, np.where(x.high > _EXP_REACH, np.inf, values.high[1])).only(x.defined)
-
-
-def _sigmoid(x: Interval) -> Interval:
-    odds = _exp(-x)
-    return Interval(down(1 / up(1 + odds.high)), up(1 / down(1 + odds.low)))
-
-
-def _sign(x: Interval) -> Interval:
-    """All of [−1, 1] at 0, so that a proof holds for any choice of subgradient."""
-    return Interval(np.where(x.low > 0, 1.0, -1.0), np.where(x.high < 0, -1.0, 1.0)).only(x.defined)
-
-
-_OPERATIONS: dict[str, Callable[..., Interval]] = {
+_EVERYWHERE: _Operations = {
     "add": operator.add,
     "mul": operator.mul,
     "neg": operator.neg,
     "inv": Interval.reciprocal,
     "sqrt": Interval.sqrt,
-    "exp": _exp,
-    "sigmoid": _sigmoid,
-    "sign": _sign,
+    "log": lambda x: elementary.log(x.only(x.low > 0)),
     "jump": lambda x: Interval(0.0).only(x.smallest > 0),
-    "max": lambda a, b: Interval(np.maximum(a.low, b.low), np.maximum(a.high, b.high)).only(a.defined & b.defined),
+    "max": lambda a, b: a.maximum(b).only(a.defined & b.defined),
     "given": lambda x, condition: x.only(condition.defined),
-    "softplus": partial(_increasing, lambda t: t.exp().log1p()),
-    **{name: partial(_increasing, getattr(flint.arb, name)) for name in ("log", "atan", "asin", "asinh", "erf")},
-    **{name: partial(_by_balls, getattr(flint.arb, name)) for name in ("sin", "cos")},
+    **{name: getattr(elementary, name) for name in ("exp", "sigmoid", "softplus", "sin", "cos", "sign")},
+    **{name: partial(elementary.increasing, name) for name in _BY_ARB},
 }
+
+
+def _reciprocal_up_to_pole(x: Interval) -> Interval:
+    low = np.where(x.high == 0, -np.inf, down(1 / x.high))
+    high = np.where(x.low == 0, np.inf, up(1 / x.low))
+    return Interval(low, high).only(((x.low >= 0) | (x.high <= 0)) & (x.largest > 0))
+
+
+_WHERE_DEFINED: _Operations = {
+    **_EVERYWHERE,
+    "inv": _reciprocal_up_to_pole,
+    "sqrt": lambda x: x.maximum(0.0).sqrt().maximum(0.0),
+    "log": lambda x: elementary.log(x.maximum(Interval(0.0, up(0.0)))),
+}
+
+# The time that an operation takes, in products of two intervals.
+_COSTS = {"exp": 3, "sigmoid": 4, "log": 4, "softplus": 12, "sin": 8, "cos": 8, **dict.fromkeys(_BY_ARB, 500)}
+_SUMMAND_COST = 0.25
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """One operation on many rows of the table of values, whose first axis is the lower and the upper end."""
+
+    operation: Callable[..., Interval]
+    arguments: Ints
+    rows: slice
+
+    def run(self, table: Floats) -> None:
+        result = self.operation(*(Interval(table[0, rows], table[1, rows]) for rows in self.arguments))
+        table[0, self.rows] = result.low
+        table[1, self.rows] = result.high
+
+
+class _Sum:
+    """A weighted sum of rows, as one dot product for each end."""
+
+    def __init__(self, term: Term, rows: Mapping[Term, int]) -> None:
+        self._row = rows[term]
+        self._arguments = np.array([rows[a] for a in term.args])
+        self._weights = np.array([float(weight) for weight in term.value])
+        negative = (self._weights < 0).astype(int)
+        self._ends = np.stack([negative, 1 - negative])
+        # Rounding the weights, the products and the sum, in any order, errs by less than this share of their sizes.
+        self._slack = np.abs(self._weights) * (len(term.args) + 2) * EPS / 2
+
+    def run(self, table: Floats) -> None:
+        summands = table[self._ends, self._arguments]
+        value = self._weights @ summands
+        error = self._slack @ np.abs(summands, out=summands)
+        table[0, self._row] = down(value[0] - error[0])
+        table[1, self._row] = up(value[1] + error[1])
 
 
 class Enclosure:
     """An array of terms as a function of a row of boxes, with one side for each input.
 
+    A result is undefined unless its term is defined on the whole box. With `where_defined`, it may instead hold the
+    values on the part of the box where the term is defined, and their limits.
+
     Terms of one depth and operation are evaluated together, so Python's overhead doesn't grow with the variables.
     """
 
-    def __init__(self, inputs: Array, outputs: Array) -> None:
+    def __init__(self, inputs: Array, outputs: Array, *, where_defined: bool = False) -> None:
         terms = ordered(outputs.flat)
-        self.cost, self._shape = len(terms), outputs.shape
+        operations = _WHERE_DEFINED if where_defined else _EVERYWHERE
         numbers = [term for term in terms if term.op == "number"]
-        self._numbers = Interval(*np.empty((2, len(numbers), 1)))
-        for i, term in enumerate(numbers):
-            self._numbers[i] = Interval.exactly(term.value)
-        depths, groups = dict[Term, int](), defaultdict[tuple[int, str, int], list[Term]](list)
-        for term in terms:
-            depths[term] = max((depths[a] + 1 for a in term.args), default=0)
-            if term.args:
-                groups[depths[term], term.op, term.value or 0].append(term)
+        exact = [Interval.exactly(term.value) for term in numbers]
+        self._numbers = np.array([[x.low for x in exact], [x.high for x in exact]])[..., None]
+        self.stages: list[_Stage | _Sum] = []
         rows = {term: i for i, term in enumerate([*inputs, *numbers])}
-        self._size, self._stages = len(rows), list[tuple[Any, Any, slice]]()
-        for (_, op, power), group in sorted(groups.items()):
-            own = slice(self._size, self._size + len(group))
-            arguments = np.array([[rows[a] for a in term.args] for term in group]).T
-            self._stages.append((partial(pow, exp=power) if op == "power" else _OPERATIONS[op], arguments, own))
-            rows.update(zip(group, count(own.start)))
-            self._size = own.stop
-        self._outputs = [rows[term] for term in outputs.flat]
+        for (_, op, power), group in sorted(_groups(terms).items()):
+            own = slice(len(rows), len(rows) + len(group))
+            rows.update({term: own.start + i for i, term in enumerate(group)})
+            if op == "sum":
+                self.stages += [_Sum(term, rows) for term in group]
+            else:
+                operation = operator.methodcaller("__pow__", power) if op == "power" else operations[op]
+                arguments = np.array([[rows[a] for a in term.args] for term in group]).T
+                self.stages.append(_Stage(operation, arguments, own))
+        self._size = len(rows)
+        self._shape = outputs.shape
+        self._outputs = np.array([rows[term] for term in outputs.flat], dtype=int)
+        self.cost = sum(map(_cost, terms))
+        """For each box, in products of two intervals."""
 
     def __call__(self, boxes: Interval) -> Interval:
-        values = Interval(*np.empty((2, self._size, len(boxes))))
-        n = boxes.low.shape[1]
-        values[:n], values[n : n + len(self._numbers)] = boxes.T, self._numbers
-        for operation, arguments, own in self._stages:
-            values[own] = operation(*(values[rows] for rows in arguments))
-        result = values[self._outputs].T
-        return result.only(result.defined).reshape(len(boxes), *self._shape)
+        count, sides = boxes.low.shape
+        table = np.empty((2, self._size, count))
+        table[0, :sides] = boxes.low.T
+        table[1, :sides] = boxes.high.T
+        table[:, sides : sides + self._numbers.shape[1]] = self._numbers
+        for stage in self.stages:
+            stage.run(table)
+        result = Interval(*table[:, self._outputs]).T
+        return result.only(result.defined).reshape(count, *self._shape)
+
+
+def _groups(terms: list[Term]) -> dict[tuple[int, str, int], list[Term]]:
+    """The operations, by depth, name and power."""
+    depths: dict[Term, int] = {}
+    groups = defaultdict(list)
+    for term in terms:
+        depths[term] = max((depths[a] + 1 for a in term.args), default=0)
+        if term.args:
+            groups[depths[term], term.op, term.value if term.op == "power" else 0].append(term)
+    return groups
+
+
+def _cost(term: Term) -> float:
+    if term.op == "sum":
+        return 1 + _SUMMAND_COST * len(term.args)
+    return _COSTS.get(term.op, 1) if term.args else _SUMMAND_COST

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..reasons import Reason
 from .base import Array, Function
-from .terms import ONE, ZERO, Term, Unprovable, derivatives, lift, make, substituted
+from .terms import ZERO, Term, Unprovable, derivatives, gradients, lift, make, substituted
 
 
 def vector(values: Any) -> Array:
@@ -27,14 +28,15 @@ def replaced(terms: Array, old: Array, new: Array) -> Array:
 
 def slopes(terms: Array, inputs: Array) -> Array:
     """The derivatives by each input, along a new last axis."""
-    columns = [vector(derivatives(list(terms.flat), {symbol: ONE})).reshape(terms.shape) for symbol in inputs]
-    return np.stack(columns, axis=-1)
+    rows = gradients(list(terms.flat), inputs)
+    return vector([row.get(symbol, ZERO) for row in rows for symbol in inputs]).reshape(*terms.shape, len(inputs))
 
 
 class Traced:
     def __init__(self, f: Callable[..., Array], sizes: Sequence[int]) -> None:
         inputs = [symbols(size) for size in sizes]
-        self._inputs, self._outputs = np.concatenate(inputs), vector(f(*inputs))
+        self._inputs = np.concatenate(inputs)
+        self._outputs = vector(f(*inputs))
 
     def trace(self, *arguments: Array) -> Array:
         return replaced(self._outputs, self._inputs, np.concatenate(arguments))
@@ -59,15 +61,17 @@ class RationalEngine:
 
     def solve(self, product: Function, b: Array) -> Array:
         """Gauss-Jordan elimination. The result is undefined wherever a pivot may vanish."""
-        n, regular = len(b), ZERO
+        n = len(b)
+        regular = ZERO  # Its value is of no use, but it is defined only where every pivot can be divided by.
         rows = np.column_stack([self.jacobian(product, vector([0] * n)), vector(b)])
         for k in range(n):
             pivot = next((i for i in range(k, n) if rows[i, k] is not ZERO), None)
             if pivot is None:
-                raise Unprovable("its linear solve is singular on this game")
+                raise Unprovable(Reason("proof-solve-singular"))
             rows[[k, pivot]] = rows[[pivot, k]]
             scale = 1 / rows[k, k]
-            rows[k], regular = rows[k] * scale, regular + scale * scale
+            rows[k] = rows[k] * scale
+            regular = regular + scale * scale
             others = np.arange(n) != k
             rows[others] -= np.outer(rows[others, k], rows[k])
         return vector([make("given", term, regular) for term in rows[:, n]])

@@ -15,21 +15,26 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ..errors import InputError
+from ..reasons import Reason
 from .clock import overdue
 
-MAX_TERMS = 40_000
-_MAX_POWER = 1024
+MAX_TERMS = 150_000
+MAX_POWER = 1024
 _serial = count()
 _known: WeakValueDictionary[Any, Term] = WeakValueDictionary()
 
 
 class Unprovable(InputError):
-    """Why a proof can't be attempted, as a clause."""
+    """A proof can't be attempted, for this `reason`."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
 
 def check_time() -> None:
     if overdue():
-        raise Unprovable("the time ran out")
+        raise Unprovable(Reason("proof-out-of-time"))
 
 
 def _binary(f: Callable[[Term, Term], Term]) -> Callable[[Term, Any], Term]:
@@ -42,13 +47,17 @@ class Term:
     __slots__ = ("__weakref__", "args", "op", "serial", "value")
 
     def __init__(self, op: str, args: tuple[Term, ...] = (), value: Any = None) -> None:
-        self.op, self.args, self.value, self.serial = op, args, value, next(_serial)
+        self.op = op
+        self.args = args
+        self.value = value
+        """A `number`'s fraction, a `power`'s exponent, or the weights of a `sum`."""
+        self.serial = next(_serial)
 
     def __hash__(self) -> int:
         return self.serial
 
     def __bool__(self) -> bool:
-        raise Unprovable("its step compares values")
+        raise Unprovable(Reason("proof-step-compares"))
 
     def __eq__(self, other: object) -> bool:
         return bool(self)  # Equality by identity would silently pick one branch.
@@ -73,7 +82,7 @@ class Term:
 
 
 def _shared(op: str, args: tuple[Term, ...], value: Any = None) -> Term:
-    key = op, value, *(a.serial for a in args)
+    key = op, value.as_integer_ratio() if op == "number" else value, *(a.serial for a in args)  # Fractions hash slowly.
     term = _known.get(key)
     return _known.setdefault(key, Term(op, args, value)) if term is None else term
 
@@ -84,9 +93,9 @@ def lift(value: Any) -> Term:
         return value
     if not isinstance(value, int | Fraction):
         if not math.isfinite(value):
-            raise Unprovable("it holds a number that is not finite")
+            raise Unprovable(Reason("proof-number-not-finite"))
         value = repr(float(value))
-    return _shared("number", (), Fraction(value))
+    return _shared("number", (), value if isinstance(value, Fraction) else Fraction(value))
 
 
 ZERO, ONE = lift(0), lift(1)
@@ -132,11 +141,16 @@ def make(op: str, *args: Term, value: Any = None) -> Term:
 
 
 def _raised(base: Term, exponent: Term) -> Term:
-    if exponent.op != "number" or exponent.value.denominator > 2 or abs(exponent.value) > _MAX_POWER:
+    if exponent.op != "number" or exponent.value.denominator > 2 or abs(exponent.value) > MAX_POWER:
         return make("exp", exponent * make("log", base))
     n, root = exponent.value.as_integer_ratio()
-    base = make("sqrt", base) if root == 2 else base
-    result = ONE if n == 0 else base if abs(n) == 1 else make("power", base, value=abs(n))
+    return whole_power(make("sqrt", base) if root == 2 else base, n)
+
+
+def whole_power(base: Term, n: int) -> Term:
+    if n == 0:
+        return ONE
+    result = base if abs(n) == 1 else make("power", base, value=abs(n))
     return make("inv", result) if n < 0 else result
 
 
@@ -200,14 +214,14 @@ def ordered(roots: Iterable[Term]) -> list[Term]:
         seen |= fresh
         stack += fresh
     if len(seen) > MAX_TERMS:
-        raise Unprovable(f"written out exactly, it needs over {MAX_TERMS:,} operations")
+        raise Unprovable(Reason("proof-too-long", limit=MAX_TERMS))
     return sorted(seen, key=hash)
 
 
 def substituted(roots: list[Term], replacements: Mapping[Term, Term]) -> list[Term]:
     new = dict(replacements)
     for term in ordered(roots):
-        if any(a in new for a in term.args):
+        if term not in new and any(a in new for a in term.args):
             new[term] = make(term.op, *(new.get(a, a) for a in term.args), value=term.value)
     return [new.get(root, root) for root in roots]
 
@@ -218,13 +232,31 @@ def derivatives(roots: list[Term], direction: Mapping[Term, Term]) -> list[Term]
     for term in ordered(roots):
         moves = [rates.get(a, ZERO) for a in term.args]
         if any(move is not ZERO for move in moves):
-            rates[term] = _rate(term, moves[0], moves[-1])
+            rates[term] = _rate(term, moves)
     return [rates.get(root, ZERO) for root in roots]
 
 
-def _rate(term: Term, da: Term, db: Term) -> Term:
+def gradients(roots: list[Term], symbols: Iterable[Term]) -> list[dict[Term, Term]]:
+    """Each root's derivatives, by the symbols that it depends on. One pass finds them all."""
+    found = {symbol: {symbol: ONE} for symbol in symbols}
+    for term in ordered(roots):
+        parts = [found.get(a, {}) for a in term.args]
+        if term.op == "add":  # A long sum is a chain of these, and each link changes few of the derivatives.
+            shorter, longer = sorted(parts, key=len)
+            found[term] = longer | {s: longer[s] + rate if s in longer else rate for s, rate in shorter.items()}
+        elif any(parts):
+            moving = dict.fromkeys(symbol for part in parts for symbol in part)
+            found[term] = {s: _rate(term, [part.get(s, ZERO) for part in parts]) for s in moving}
+    return [found.get(root, {}) for root in roots]
+
+
+def _rate(term: Term, moves: list[Term]) -> Term:
     a, b = term.args[0], term.args[-1]
+    da, db = moves[0], moves[-1]
     match term.op:
+        case "sum":
+            moving = [i for i, move in enumerate(moves) if move is not ZERO] or [0]
+            return make("sum", *(moves[i] for i in moving), value=tuple(term.value[i] for i in moving))
         case "add":
             return da + db
         case "mul":

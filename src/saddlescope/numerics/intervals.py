@@ -8,23 +8,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeAlias
 
-import flint
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Bools, Floats
 
 EPS = 2.0**-52
 _TINY = 2.0**-500  # covers underflow, and its square is not a slow subnormal number
 
 
-def up(x: Any) -> Floats:
+def up(x: Floats | float) -> Floats:
     """At least the next float above x."""
     return x + (np.abs(x) * EPS + _TINY)
 
 
-def down(x: Any) -> Floats:
+def down(x: Floats | float) -> Floats:
     return x - (np.abs(x) * EPS + _TINY)
 
 
@@ -37,7 +36,7 @@ class Interval:
         self.high: Floats = self.low if high is None else np.asarray(high, dtype=float)
 
     @classmethod
-    def around(cls, middle: Any, radius: Any) -> Interval:
+    def around(cls, middle: Floats | float, radius: Floats | float) -> Interval:
         return cls(down(middle - radius), up(middle + radius))
 
     @classmethod
@@ -51,6 +50,10 @@ class Interval:
     def joined(cls, parts: Sequence[Interval], axis: int = 0) -> Interval:
         return cls(np.concatenate([p.low for p in parts], axis), np.concatenate([p.high for p in parts], axis))
 
+    @classmethod
+    def where(cls, condition: Bools, chosen: Interval, other: Interval) -> Interval:
+        return cls(np.where(condition, chosen.low, other.low), np.where(condition, chosen.high, other.high))
+
     def __len__(self) -> int:
         return len(self.low)
 
@@ -58,7 +61,14 @@ class Interval:
         return Interval(self.low[index], self.high[index])
 
     def __setitem__(self, index: Any, value: Interval) -> None:
-        self.low[index], self.high[index] = value.low, value.high
+        self.low[index] = value.low
+        self.high[index] = value.high
+
+    def copy(self) -> Interval:
+        return Interval(self.low.copy(), self.high.copy())
+
+    def broadcast(self, *shape: int) -> Interval:
+        return Interval(np.broadcast_to(self.low, shape), np.broadcast_to(self.high, shape))
 
     def reshape(self, *shape: int) -> Interval:
         return Interval(self.low.reshape(shape), self.high.reshape(shape))
@@ -87,34 +97,53 @@ class Interval:
         return np.maximum(np.maximum(self.low, -self.high), 0.0)
 
     @property
-    def defined(self) -> Any:
+    def defined(self) -> Bools:
         return self.low <= self.high
 
-    def only(self, where: Any) -> Interval:
+    def only(self, where: Bools) -> Interval:
         """Not defined elsewhere."""
         return Interval(np.where(where, self.low, np.nan), np.where(where, self.high, np.nan))
 
-    def inside(self, other: Interval) -> Any:
+    def inside(self, other: Interval) -> Bools:
         """Whether each box, along the last axis, lies in the other's interior."""
-        return ((other.low < self.low) & (self.high < other.high)).all(axis=-1)
+        return np.asarray(((other.low < self.low) & (self.high < other.high)).all(axis=-1))
 
-    def misses(self, other: Interval) -> Any:
-        return ((self.high < other.low) | (other.high < self.low)).any(axis=-1)
+    def misses(self, other: Interval) -> Bools:
+        return np.asarray(((self.high < other.low) | (other.high < self.low)).any(axis=-1))
+
+    def meet(self, other: Interval) -> Interval:
+        """The intersection. Where the other is not defined, it takes nothing away."""
+        other = other.only(other.defined)
+        return Interval(np.fmax(self.low, other.low), np.fmin(self.high, other.high))
+
+    def hull(self, other: Interval) -> Interval:
+        return Interval(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
+
+    def span(self) -> Interval:
+        """The hull of a row of boxes."""
+        return Interval(self.low.min(axis=0), self.high.max(axis=0))
+
+    def maximum(self, other: Operand) -> Interval:
+        other = _lifted(other)
+        return Interval(np.maximum(self.low, other.low), np.maximum(self.high, other.high))
+
+    def minimum(self, other: Operand) -> Interval:
+        return -(-self).maximum(-_lifted(other))
 
     def __neg__(self) -> Interval:
         return Interval(-self.high, -self.low)
 
-    def __add__(self, other: Any) -> Interval:
+    def __add__(self, other: Operand) -> Interval:
         other = _lifted(other)
         return Interval(down(self.low + other.low), up(self.high + other.high))
 
-    def __sub__(self, other: Any) -> Interval:
+    def __sub__(self, other: Operand) -> Interval:
         return self + -_lifted(other)
 
-    def __rsub__(self, other: Any) -> Interval:
+    def __rsub__(self, other: Operand) -> Interval:
         return -self + other
 
-    def __mul__(self, other: Any) -> Interval:
+    def __mul__(self, other: Operand) -> Interval:
         other = _lifted(other)
         a, b = self.low * other.low, self.high * other.low
         low, high = np.minimum(a, b), np.maximum(a, b)
@@ -138,17 +167,21 @@ class Interval:
         result = _power(Interval(self.smallest, self.largest), n)
         return Interval(np.maximum(result.low, 0.0), result.high)
 
-    def __matmul__(self, other: Any) -> Interval:
+    def __matmul__(self, other: Operand) -> Interval:
         """In midpoint and radius. A sum of n products, in any order, errs by less than n·EPS of their sizes."""
         other = _lifted(other)
-        a, b, spread, slack = self.middle, other.middle, other.radius, (self.low.shape[-1] + 4) * EPS
-        radius = np.abs(a) @ (spread + slack * np.abs(b)) + self.radius @ (np.abs(b) + spread)
+        a, b = self.middle, other.middle
+        spread = other.radius
+        slack = (self.low.shape[-1] + 4) * EPS
+        radius = np.abs(a) @ (spread + slack * np.abs(b))
+        if self.high is not self.low:
+            radius = radius + self.radius @ (np.abs(b) + spread)
         return Interval.around(a @ b, up(radius * (1 + slack)))
 
-    def __rmatmul__(self, other: Any) -> Interval:
+    def __rmatmul__(self, other: Operand) -> Interval:
         return _lifted(other) @ self
 
-    def times(self, vectors: Any) -> Interval:
+    def times(self, vectors: Operand) -> Interval:
         """Each matrix times its vector."""
         return (self @ _lifted(vectors)[..., None])[..., 0]
 
@@ -156,14 +189,21 @@ class Interval:
         """Along the last axis."""
         return sum((self[..., i] for i in range(1, self.low.shape[-1])), self[..., 0])
 
-    def halves(self, scale: Any = 1.0) -> Interval:
-        """A row of boxes, each cut across its longest side. The halves share the cut, so nothing falls between."""
-        cut = np.arange(self.low.shape[1]) == np.argmax((self.high - self.low) / scale, axis=1)[:, None]
-        lower = Interval(self.low, np.where(cut, self.middle, self.high))
-        return Interval.joined([lower, Interval(np.where(cut, self.middle, self.low), self.high)])
+    def cut(self, side: Bools) -> Interval:
+        """A row of boxes, each halved across its marked side. The halves share the cut, so nothing falls between."""
+        lower = Interval(self.low, np.where(side, self.middle, self.high))
+        upper = Interval(np.where(side, self.middle, self.low), self.high)
+        return Interval.joined([lower, upper])
+
+    def halves(self) -> Interval:
+        """A row of boxes, each cut across its longest side."""
+        return self.cut(np.arange(self.low.shape[1]) == np.argmax(self.high - self.low, axis=1)[:, None])
 
 
-def _lifted(value: Any) -> Interval:
+Operand: TypeAlias = Interval | Floats | float
+
+
+def _lifted(value: Operand) -> Interval:
     return value if isinstance(value, Interval) else Interval(value)
 
 
@@ -205,7 +245,8 @@ def lowest(matrices: Interval) -> Floats:
     middle = np.where(np.isfinite(middle), middle, 0.0)
     values = np.linalg.eigvalsh(middle)
     bound = values[..., 0] - 64 * size * EPS * np.abs(values).max(axis=-1) - 1e-140
-    rest, stands = Interval(middle) - bound[..., None, None] * np.eye(size), np.True_
+    rest = Interval(middle) - bound[..., None, None] * np.eye(size)
+    stands = np.ones(bound.shape, dtype=bool)
     for _ in range(size):
         stands = stands & (rest.low[..., 0, 0] > 0)
         rest = rest[..., 1:, 1:] - rest[..., 1:, :1] * rest[..., :1, 1:] * rest[..., :1, :1].reciprocal()
@@ -213,7 +254,7 @@ def lowest(matrices: Interval) -> Floats:
     return np.where(stands & np.isfinite(bound), bound, -np.inf)
 
 
-def definite(matrices: Interval) -> Any:
+def definite(matrices: Interval) -> Bools:
     """Whether every symmetric member is positive definite. Scaling keeps a fast mode's error from hiding a slow one."""
     scale = np.abs(np.diagonal(matrices.middle, axis1=-2, axis2=-1)) ** -0.5
     return lowest(matrices * scale[..., None] * scale[..., None, :]) > 0
@@ -221,6 +262,8 @@ def definite(matrices: Interval) -> Any:
 
 def inverse(matrix: Floats) -> Interval:
     """Of one matrix of floats, by Arb."""
+    import flint
+
     exact = flint.arb_mat(matrix.tolist()).inv(nonstop=True)
     return from_balls(exact.entries()).reshape(*matrix.shape)
 

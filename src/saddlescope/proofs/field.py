@@ -11,12 +11,14 @@ import numpy as np
 from ..engines.base import Array
 from ..engines.enclosures import Enclosure
 from ..engines.rational import RATIONAL, replaced, slopes, symbols, vector
-from ..engines.terms import FUNCTIONS, ONE, PI, Term, Unprovable, lift, make
+from ..engines.terms import FUNCTIONS, MAX_POWER, ONE, PI, Term, Unprovable, lift, make
 from ..expressions.lowering import hazards
 from ..expressions.tree import Expr, fold, nodes, number
 from ..games.exact import exactly
 from ..games.game import Game
-from ..numerics.intervals import Interval, down, up
+from ..numerics.arrays import Floats
+from ..numerics.intervals import Interval
+from ..reasons import Reason
 
 _OPERATIONS: dict[str, Callable[..., Term]] = {
     **FUNCTIONS,
@@ -42,7 +44,7 @@ class Smooth:
         return both[..., 0], both[..., 1:].only(both.defined[..., :1])
 
 
-def clipped(v: Array, limits: Any, origin: Array) -> Array:
+def clipped(v: Array, limits: Floats, origin: Array) -> Array:
     """v, with origin + v kept within the limits that are finite."""
     v = vector(v)
     for ends, keep in zip(limits, (FUNCTIONS["max"], FUNCTIONS["min"]), strict=True):
@@ -59,76 +61,96 @@ def _is_test(node: Expr) -> bool:
 
 
 class ExactField:
-    def __init__(self, game: Game) -> None:
-        assert game.symbolic is not None
-        self.game, self._source = game, game.symbolic
+    """F as terms in its `inputs`: the variables, and then the `symbolic` parameters. The others are exact numbers."""
+
+    def __init__(self, game: Game, symbolic: Sequence[int] = ()) -> None:
+        if game.symbolic is None:
+            raise Unprovable(Reason("proof-needs-formula"))
+        self.game = game
+        self._source = game.symbolic
         self._nodes = nodes(self._source.written)
-        if not all(_is_test(node.args[0]) for node in self._nodes if node.op == "where"):
-            raise Unprovable("the condition of an np.where is not a comparison")
+        self._branches = [node for node in self._nodes if node.op == "where"]
+        if not all(_is_test(node.args[0]) for node in self._branches):
+            raise Unprovable(Reason("proof-where-not-comparison"))
         self._hazards = hazards(self._source.written)
-        self._z = symbols(game.size)
+        self.inputs = symbols(game.size + len(symbolic))
+        self._z = self.inputs[: game.size]
+        parameters = vector(game.values)
+        parameters[list(symbolic)] = self.inputs[game.size :]
+        self._names = dict(zip([*game.variables, *game.params], [*self._z, *parameters], strict=True))
 
-    def _lowered(self, trees: Sequence[Expr]) -> list[Term]:
-        names = dict(zip([*self.game.variables, *self.game.params], [*self._z, *vector(self.game.values)], strict=True))
-
+    def _lowered(self, trees: Sequence[Expr]) -> Array:
         def visit(node: Expr, *arguments: Term) -> Term:
             if arguments:
                 return _OPERATIONS[node.op](*arguments)
-            return (
-                lift(node.value) if node.op == "number" else (names if node.op == "symbol" else _CONSTANTS)[node.value]
-            )
+            if node.op == "number":
+                return lift(node.value)
+            return self._names[node.value] if node.op == "symbol" else _CONSTANTS[node.value]
 
-        return fold(trees, visit)
+        return vector(fold(trees, visit))
 
     @cached_property
-    def _unguarded(self) -> Array:
+    def terms(self) -> Array:
         """F, wherever the formula is defined."""
-        source, n, z = self._source, self.game.n_min, self._z
+        source = self._source
         # The stable rewrites compare numbers as floats, which is exact only if a float tells them apart.
         short = all(exactly(float(t.value)) == lift(t.value).value for t in self._nodes if t.op == "number")
-        values = vector(self._lowered(source.trees if short else source.written))
+        values = self._lowered(source.trees if short else source.written)
         if source.structure == "field":
             return values
-        first, second = slopes(values, z)[[0, -1]]
+        n = self.game.n_min
+        first, second = slopes(values, self._z)[[0, -1]]
         return np.r_[first[:n], -second[n:] if source.structure == "objective" else second[n:]]
 
     @cached_property
-    def _guarded(self) -> Array:
-        """F, defined only where every part of the formula as written is."""
+    def risks(self) -> Array:
+        """Terms that are all defined just where every part of the formula as written is."""
         poles = [Expr("div", number(1), h.gauge) for h in self._hazards if h.kind == "pole"]
-        field = self._unguarded
-        for risk in self._lowered(poles + [h.node for h in self._hazards if h.kind in ("edge", "power")]):
-            field = vector([make("given", term, risk) for term in field])
-        return field
+        risks = self._lowered(poles + [h.node for h in self._hazards if h.kind in ("edge", "power")])
+        return vector([risk for risk in risks if risk.op != "number"])
+
+    @cached_property
+    def _powers(self) -> list[tuple[Term, Term]]:
+        """The base and the exponent of each power that may not be defined."""
+        powers = [h.node for h in self._hazards if h.kind == "power"]
+        bases, exponents = (self._lowered([node.args[i] for node in powers]) for i in (0, 1))
+        return list(zip(bases, exponents, strict=True))
+
+    @property
+    def domain_is_plain(self) -> bool:
+        """Whether the formula is undefined wherever one of its terms takes the root or logarithm of a negative number.
+
+        That fails for a branch that isn't taken, and for exp(b·log(a)) where b may be a whole number.
+        """
+        return not self._branches and all(b.op == "number" and abs(b.value) <= MAX_POWER for _, b in self._powers)
+
+    @cached_property
+    def edges(self) -> Array:
+        """Terms that are not negative wherever the formula is defined."""
+        if self._branches:
+            return vector([])
+        bases = [a for a, b in self._powers if b.op == "number" and b.value.denominator > 1]
+        return vector([*self._lowered([h.gauge for h in self._hazards if h.kind == "edge"]), *bases])
 
     def as_game(self, interior: bool = False) -> Game:
         """The game on the exact engine. Its `interior` has no bounds, and is undefined on them and beyond."""
 
         def field(z: Array, _: Array) -> Array:
-            result = replaced(self._guarded, self._z, z)
-            for sense, ends in zip((1, -1), self.game.limits, strict=True):
-                for i in np.flatnonzero(np.isfinite(ends) & interior):
-                    result = vector([make("given", term, (sense * (z[i] - ends[i])) ** -0.5) for term in result])
-            return result
+            result = replaced(_given(self.terms, self.risks), self._z, z)
+            if not interior:
+                return result
+            lower, upper = self.game.limits
+            room = [z[i] - lower[i] for i in np.flatnonzero(np.isfinite(lower))]
+            room += [upper[i] - z[i] for i in np.flatnonzero(np.isfinite(upper))]
+            return _given(result, vector([distance**-0.5 for distance in room]))
 
         traced = RATIONAL.compile(field, self.game.size, len(self.game.params))
         bounds = {} if interior else self.game.bounds
         return replace(self.game, engine=cast(Any, RATIONAL), raw_field=cast(Any, traced), bounds=bounds)
 
-    @cached_property
-    def residual(self) -> Smooth:
-        """Zero just at the stationary points: F, or under bounds z less the projection of z − F."""
-        return Smooth(self._z, -clipped(-self._guarded, self.game.limits, self._z))
 
-    @cached_property
-    def _signs(self) -> Enclosure:
-        """What can't be negative at a stationary point. One of these may be defined where another is not."""
-        branches = any(node.op == "where" for node in self._nodes)  # A branch that isn't taken may be undefined.
-        edges = self._lowered([h.gauge for h in self._hazards if h.kind == "edge" and not branches])
-        residual = clipped(-self._unguarded, self.game.limits, self._z)
-        return Enclosure(self._z, vector([*edges, *residual, *-residual]))
-
-    def barren(self, boxes: Interval) -> Any:
-        """Whether each box is beyond the bounds or the formula's domain, or keeps a component of F away from 0."""
-        low, high = self.game.limits
-        return (self._signs(boxes).high < 0).any(axis=1) | boxes.misses(Interval(down(low), up(high)))
+def _given(terms: Array, conditions: Array) -> Array:
+    """The terms, defined only where all the conditions are."""
+    for condition in conditions:
+        terms = vector([make("given", term, condition) for term in terms])
+    return terms

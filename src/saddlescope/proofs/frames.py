@@ -10,6 +10,7 @@ import scipy.linalg
 from ..engines.terms import Unprovable
 from ..numerics.arrays import Floats
 from ..numerics.intervals import Interval, down, inverse, length, lowest, up
+from ..reasons import Reason
 from .field import Smooth
 
 
@@ -109,15 +110,14 @@ def contracting(f: Smooth, rest: Interval, centre: Floats, discrete: bool, reach
     """The largest ball on a ladder that keeps half of the contraction at the point, which `rest` encloses."""
     slopes = f(rest[None])[1][0]
     if not np.isfinite(slopes.radius).all():
-        raise Unprovable("the dynamics are not smooth and finite at this point")
+        raise Unprovable(Reason("proof-dynamics-not-smooth"))
     best, doubt = decay(slopes.middle, discrete), 4 * (slopes.radius.sum() + 1e-15 * np.abs(slopes.middle).sum())
     if not best > doubt:
-        verdict = "unstable" if best < -doubt else "neutral to within rounding"
-        raise Unprovable(f"its linearisation here is {verdict}")
+        raise Unprovable(Reason("proof-unstable" if best < -doubt else "proof-neutral"))
     try:
         frame = Frame.of(centre, metric_for(slopes.middle, discrete))
     except np.linalg.LinAlgError:
-        raise Unprovable("its linearisation here is too ill-conditioned") from None
+        raise Unprovable(Reason("proof-ill-conditioned")) from None
     error = length(frame.inner(rest).largest)
     widest = 1.01 * frame.covering(reach)
     radii = widest * 2.0 ** -np.arange(0, 64 + max(np.log2(widest), 0), 0.5)
@@ -125,7 +125,7 @@ def contracting(f: Smooth, rest: Interval, centre: Floats, discrete: bool, reach
     boxes = Interval.around(frame.centre, up(np.outer(radii, length(frame.axes))))
     margins = margin(frame.inverse @ f(boxes)[1] @ frame.axes, discrete)
     if not margins.max(initial=0.0) > 0:
-        raise Unprovable("its contraction here is too weak to outweigh rounding")
+        raise Unprovable(Reason("proof-weak-contraction"))
     chosen = int(np.argmax(margins >= margins.max() / 2))
     rate = up(np.sqrt(up(1 - margins[chosen]))) if discrete else down(margins[chosen] / 2)
     # The ball about the exact point that fits in the tested one is invariant, and holds this one.

@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.intervals import Interval
+from ..reasons import Reason
 from ..systems.oracle import GameOracle
 from ..systems.resolution import Resolution
 from .field import ExactField, Smooth, clipped
@@ -27,7 +28,7 @@ class _Oracle(GameOracle):
         return clipped(move, self._game.limits, z)
 
     def implicit(self, move: Function, z: Array) -> Array:
-        raise Unprovable("its step is implicit, and no proof here covers which solution the solver finds")
+        raise Unprovable(Reason("proof-step-implicit"))
 
 
 class _Resting(_Oracle):
@@ -56,7 +57,7 @@ def _traced(trace: Callable[[], Array]) -> Array:
     except Unprovable:
         raise
     except (InputError, TypeError, AttributeError) as error:
-        raise Unprovable("its step uses an operation that has no exact form here") from error
+        raise Unprovable(Reason("proof-step-inexact")) from error
 
 
 class Model:
@@ -85,11 +86,11 @@ class Model:
         That the method stays there is shown by algebra. Intervals could only show that it stays very near.
         """
         if self.method.keeper.rule.assumes:
-            raise Unprovable("its step is not smooth at an equilibrium")
+            raise Unprovable(Reason("proof-step-not-smooth"))
         oracle = _Resting(self._game, self._p(self._s[0]), self._z)
         state = self._first(oracle)
         if not identical(self._motion(oracle, state), 0 * state):
-            raise Unprovable("F = 0 could not be shown to make its step exactly 0")
+            raise Unprovable(Reason("proof-step-not-zero"))
         return state
 
     @cached_property

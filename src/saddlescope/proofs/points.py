@@ -1,19 +1,22 @@
-"""Every stationary point in a box: Krawczyk's test proves each one, and bisection excludes the rest of the box."""
+"""Every stationary point in a box: each is proved to exist and to be alone, and the rest of the box is excluded."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from ..engines.clock import passed
+from ..games.game import Game
 from ..numerics.arrays import Floats
-from ..numerics.intervals import Interval
-from .field import ExactField
+from ..numerics.intervals import Interval, up
+from ..reasons import Reason
+from .contraction import inflated, isolate, newton, step, tightened
+from .equations import Equations, equations_of
+from .paving import WORK, Gap, Paving
 
-MAX_POINTS = 500
-_MAX_OPEN = 100_000
-_MAX_LISTED = 12
-_FINEST = 2.0**-40  # of the search box, or of 1 if that is less
+_FINEST = 2.0**-40
+_MAX_PROVED = 5000  # boxes with a zero; a zero on a cut is in several
+_MAX_SEEDS = 256
+_LADDER = 2.0 ** -np.r_[0:8, 8:48:4]  # the radii at which a zero is tried for being alone, against the box's
 
 
 @dataclass(frozen=True)
@@ -24,107 +27,111 @@ class Zero:
     alone: Interval
     """Holds no other."""
 
+    @property
+    def error(self) -> Floats:
+        """In each variable, whether `point` is read as a float or as its shortest decimal."""
+        return up((self.enclosure - self.point).largest + np.spacing(np.abs(self.point)))
+
 
 @dataclass(frozen=True)
-class Gap:
-    """A part of the search box that may hold more stationary points."""
-
-    box: Floats
-    reason: str
-
-
-def _inverses(matrices: Floats) -> Floats:
-    """Approximate ones. Any matrix is sound as a preconditioner."""
-    usable = np.where(np.isfinite(matrices), matrices, 0.0)
-    regular = np.isfinite(np.linalg.slogdet(usable).logabsdet)[:, None, None]
-    return np.linalg.inv(np.where(regular, usable, np.eye(matrices.shape[-1])))
-
-
 class Census:
-    def __init__(self, field: ExactField, box: Floats) -> None:
-        self._field, self._f = field, field.residual
-        # Outwards, since the box's ends stand for decimals.
-        self._box = Interval(Interval.around(box[0], 0.0).low, Interval.around(box[1], 0.0).high)
-        self._width = box[1] - box[0]
-        self.zeros: list[Zero] = []
+    zeros: list[Zero]
+    """Those in the box or within rounding of it, nearest the origin first."""
+    gaps: list[Gap]
+    """Any other stationary point in the box lies in one of these."""
+    seeds: Floats
+    """Places in the gaps, from which to look for such points."""
 
     @property
-    def within(self) -> list[Zero]:
-        """Those in the box or within rounding of it, nearest the origin first."""
-        found = [zero for zero in self.zeros if not zero.enclosure.misses(self._box)]
-        return sorted(found, key=lambda zero: (round(float(np.linalg.norm(zero.point)), 9), *zero.point))
+    def complete(self) -> bool:
+        return not self.gaps
 
-    def _krawczyk(self, boxes: Interval) -> tuple[Interval, Any]:
-        """Boxes that hold every zero of the given ones; and whether a mean-value form rules a zero out."""
-        centres = boxes.middle
-        slopes, central, offsets = self._f(boxes)[1], self._f.value(Interval(centres)), boxes - centres
-        inverses = Interval(_inverses(slopes.middle))
-        images = centres - inverses.times(central) + (np.eye(len(self._width)) - inverses @ slopes).times(offsets)
-        return images, (central + slopes.times(offsets)).misses(Interval(0.0))
 
-    def _known(self, boxes: Interval) -> Any:
-        known = np.zeros(len(boxes), bool)
-        for zero in self.zeros:
-            known |= boxes.inside(zero.alone)
-        return known
+@np.errstate(all="ignore")
+def prove_points(
+    game: Game,
+    values: Floats,
+    box: Floats,
+    guesses: Floats | None = None,
+    *,
+    work: float = WORK,
+    deadline: float = math.inf,
+) -> Census:
+    """The stationary points at these parameter values, in the box whose lower and upper corners are the two rows.
 
-    def isolate(self, guesses: Floats, deadline: float) -> None:
-        """Add the zeros that Newton's method reaches from the guesses, where they can be proved."""
-        for _ in range(6 if len(guesses) else 0):
-            values, slopes = self._f(Interval(guesses))
-            guesses = guesses - (_inverses(slopes.middle) @ values.middle[..., None])[..., 0]
-        radii = np.outer(2.0 ** -np.r_[:10, 10 : 82 + max(np.log2(self._width.max()), 0) : 4], self._width)
-        for guess in guesses[np.isfinite(guesses).all(axis=1)]:
-            if len(self.zeros) >= MAX_POINTS or (self.zeros and passed(deadline)):
-                return
-            if self._known(Interval(guess[None]))[0]:
-                continue
-            boxes = Interval.around(guess, radii)
-            images = self._krawczyk(boxes)[0]
-            # A box that holds its own image holds exactly one zero. The boxes are nested, so it is the same one.
-            proved = images.inside(boxes)
-            if proved.any():
-                enclosure = Interval(images.low[proved].max(axis=0), images.high[proved].min(axis=0))
-                if all(enclosure.misses(zero.enclosure) for zero in self.zeros):
-                    point = np.where(enclosure.smallest > 0, np.clip(guess, enclosure.low, enclosure.high), 0.0)
-                    self.zeros.append(Zero(point, enclosure, boxes[proved][0]))
+    No `guesses` are needed, but points near them are proved even if the `work` or the time runs out first.
+    Raises Unprovable if the game is not a formula, or is too long a one.
+    """
+    equations = equations_of(game, values)
+    paving = Paving(equations, box, _FINEST)
+    paving.run(work, deadline, _MAX_PROVED)
+    left, alone = paving.left, paving.alone
+    if len(left):
+        starts = paving.sample(_MAX_SEEDS // game.size)
+        starts = starts if guesses is None else np.vstack([guesses, starts])
+        alone = Interval.joined([alone, _isolated(equations, starts, paving.scale)])
+    zeros, doubtful = _distinct(equations, alone, paving.scale)
+    for zero in zeros if len(left) < _MAX_PROVED else []:
+        left = left[~left.inside(zero.alone)]
+    inside = [zero for zero in zeros if not zero.enclosure.misses(paving.box[0])]
+    gaps = paving.gaps(Interval.joined([left, doubtful]))
+    return Census(zeros=_nearest_first(inside), gaps=gaps, seeds=paving.sample(_MAX_SEEDS if gaps else 0))
 
-    def exclude(self, deadline: float) -> list[Gap]:
-        """Search the whole box, and return what could be neither proved nor excluded."""
-        boxes, stuck = self._box[None], list[Interval]()
-        while 0 < len(boxes) < _MAX_OPEN:
-            batch, boxes = boxes[: self._f.batch], boxes[self._f.batch :]
-            images, empty = self._krawczyk(batch)
-            keep = ~(empty | images.misses(batch) | self._field.barren(batch) | self._known(batch))
-            batch, images = batch[keep], images[keep]
-            self.isolate(images.middle[(images.radius < batch.radius / 2).all(axis=1)][:64], deadline)
-            finest = (batch.radius < np.maximum(_FINEST * np.minimum(self._width, 1), 1e-14 * batch.largest)).all(
-                axis=1
-            )
-            stuck.append(batch[finest])
-            boxes = Interval.joined([boxes, batch[~finest].halves(self._width)])
-            if passed(deadline):
-                break
-        left = Interval.joined([boxes, *stuck])
-        return [self._gap(hull, len(boxes) > 0) for hull in self._hulls(left[~self._known(left)])]
 
-    def _hulls(self, boxes: Interval) -> list[Interval]:
-        """A few boxes that cover them all."""
-        hulls: list[Interval] = []
-        while len(boxes):
-            group, size = np.arange(len(boxes)) < (1 if len(hulls) < _MAX_LISTED - 1 else len(boxes)), 0
-            while group.sum() > size:
-                size, hull = group.sum(), Interval(boxes.low[group].min(axis=0), boxes.high[group].max(axis=0))
-                group = ~boxes.misses(hull + Interval.around(0.0, self._width / 64))
-            hulls.append(hull)
-            boxes = boxes[~group]
-        return hulls
+@np.errstate(all="ignore")
+def prove_near(game: Game, values: Floats, guesses: Floats, scale: Floats) -> Census:
+    """The points that Newton's method reaches from the guesses, with no search for others. `scale` is a box's width."""
+    equations = equations_of(game, values)
+    zeros, _ = _distinct(equations, _isolated(equations, guesses, scale), scale)
+    gaps = [Gap(box=np.column_stack([z, z]), reason=Reason("point-not-isolated")) for z in guesses if not zeros]
+    return Census(zeros=_nearest_first(zeros), gaps=gaps, seeds=guesses[:0])
 
-    def _gap(self, hull: Interval, unfinished: bool) -> Gap:
-        if not self._f(hull[None])[1].defined.all():
-            reason = "the game may not be smooth or finite here"
-        elif unfinished and (hull.radius > 1e-3 * self._width).any():
-            reason = "the search stopped early; more time helps, unless there is a continuum of points"
-        else:
-            reason = "F is too near 0 to tell, as at a degenerate point or a continuum"
-        return Gap(np.column_stack([hull.low, hull.high]), reason)
+
+def _nearest_first(zeros: list[Zero]) -> list[Zero]:
+    return sorted(zeros, key=lambda zero: (round(float(np.linalg.norm(zero.point)), 9), *zero.point))
+
+
+def _isolated(equations: Equations, guesses: Floats, scale: Floats) -> Interval:
+    """Boxes that each hold exactly one zero, near where Newton's method takes the guesses."""
+    ends = newton(equations, guesses, 6)
+    first = step(equations, inflated(Interval(ends[np.isfinite(ends).all(axis=1)])), scale)
+    proved, alone = isolate(equations, first.image, scale, first.axis)
+    return alone[proved]
+
+
+def _distinct(equations: Equations, alone: Interval, scale: Floats) -> tuple[list[Zero], Interval]:
+    """The zeros of these boxes, once each; and the enclosures of any that can't be told from one of them."""
+    enclosures = tightened(equations, alone, scale)
+    owner = np.full(len(alone), -1)
+    for i in range(len(alone)):
+        if owner[i] < 0:
+            owner[(owner < 0) & ~enclosures.misses(enclosures[i])] = i
+    firsts, group = np.unique(owner, return_inverse=True)
+    widest = _widened(equations, enclosures[firsts], alone[firsts], scale)
+    same = enclosures.inside(widest[group]) | enclosures[owner].inside(alone) | (owner == np.arange(len(owner)))
+    points = _plainest(equations, enclosures[firsts])
+    zeros = [Zero(point=points[k], enclosure=enclosures[i], alone=widest[k]) for k, i in enumerate(firsts)]
+    return zeros, enclosures[~same]
+
+
+def _widened(equations: Equations, enclosures: Interval, alone: Interval, scale: Floats) -> Interval:
+    """Round each zero, the widest box on a ladder that holds no other; failing that, the one already known."""
+    widest = alone.copy()
+    waiting = np.arange(len(alone))
+    for rungs in np.array_split(_LADDER, 1 + len(alone) * len(scale) ** 2 // 200):
+        if not (waiting.size and rungs.size):
+            break
+        trials = enclosures[waiting][:, None] + Interval.around(0.0, np.outer(rungs, scale))
+        unique = step(equations, trials.reshape(-1, len(scale)), scale).unique.reshape(len(waiting), -1)
+        found = unique.any(axis=1)
+        widest[waiting[found]] = trials[found, unique[found].argmax(axis=1)]
+        waiting = waiting[~found]
+    return widest
+
+
+def _plainest(equations: Equations, enclosures: Interval) -> Floats:
+    """A point in each enclosure. A bound or a short decimal there is usually the exact answer, and is no worse."""
+    points = enclosures.middle
+    for candidate in points.round(9), points.round(3), equations.lower.middle, equations.upper.middle:
+        points = np.where((enclosures.low <= candidate) & (candidate <= enclosures.high), candidate + 0.0, points)
+    return points

@@ -10,6 +10,7 @@ from ..engines.clock import passed, share, until
 from ..engines.terms import Unprovable, check_time
 from ..numerics.arrays import Floats
 from ..numerics.intervals import Interval, down, lowest
+from ..reasons import Reason
 from .frames import Frame, contracting
 from .growth import Dynamics, grow, grow_invariant
 from .models import Model
@@ -58,14 +59,14 @@ class Attraction:
         if len(centre) > len(zero.point):
             self._frame, self._inner = self._starts_in_core()
         if not self._frame.ellipsoid(self._inner)[1] > 0:
-            raise Unprovable("the region in which it contracts is lost in rounding")
+            raise Unprovable(Reason("proof-region-lost"))
 
     def _starts_in_core(self) -> tuple[Frame, float]:
         """With memory, the core is a ball of states. Find a ball of starts whose first states lie in it."""
         start, states = self._model.start, self._core.frame
         tangent = states.inverse.middle @ start(Interval(self._point[None]))[1].middle[0]
         if not np.isfinite(tangent).all():
-            raise Unprovable("its first state is not smooth at this point")
+            raise Unprovable(Reason("proof-start-not-smooth"))
         frame, radii = Frame.of(self._point, tangent.T @ tangent), self._core.radius * 2.0 ** -np.arange(0, 40, 0.25)
         cubes = Interval.around(0.0, np.outer(radii, np.ones(len(self._point))))
         images = Dynamics(states, self._model.increment, start=(frame, start)).begin(cubes)

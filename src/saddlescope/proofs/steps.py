@@ -31,7 +31,7 @@ class _Steps:
         ]
         values, slopes = self._model.by_step(Interval(*ends))
         matrix, change = (part.reshape(len(steps), size, size + 1) for part in (values, slopes[..., -1]))
-        return matrix[..., :-1].only(matrix.defined.all(axis=-1)[..., None]), change[..., :-1]
+        return matrix[..., :-1].only(np.asarray(matrix.defined.all(axis=-1, keepdims=True))), change[..., :-1]
 
     def promising(self, steps: Floats) -> Any:
         return _seems_stable(self.linearised(Interval(steps))[0].middle)

@@ -1,5 +1,6 @@
 """`certify`: proofs of where the stationary points are, and of starts and steps from which a method converges."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -13,12 +14,14 @@ from ..errors import InputError, positive
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
-from ..numerics.intervals import Interval, up
+from ..numerics.intervals import Interval
 from ..proofs.field import ExactField
 from ..proofs.models import Model
-from ..proofs.points import Census, Gap, Zero
+from ..proofs.paving import Gap
+from ..proofs.points import Census, Zero, prove_near, prove_points
 from ..proofs.regions import Attraction, Region
 from ..proofs.steps import stable_steps
+from ..reasons import Reason
 from ..records import unlisted
 from ..stability.stationary import find_points
 from ..systems import ode_of, primary
@@ -28,10 +31,6 @@ from .result import Problem, Result, Setting, verb
 
 SECONDS = 6.0
 _GRACE = 2.0  # The points and a first, small region are worth this many seconds beyond any budget.
-_READING = (
-    "The proofs are about the method in exact arithmetic, with every decimal of the formula, the parameters and the "
-    "step read exactly. Rounding in the proofs is accounted for; rounding in your own runs is not."
-)
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Unproved:
     method: str
     model: str
     point: Floats
-    reason: str
+    reason: Reason
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,8 +94,10 @@ def certify(
 
     After about `seconds` it returns what it has proved so far.
     """
-    chosen, corners = methods_for(game, methods), box_for(game, box)
-    seconds, guess = positive(seconds, "The time allowed"), None if start is None else start_for(game, start)
+    chosen = methods_for(game, methods)
+    corners = box_for(game, box)
+    seconds = positive(seconds, "The time allowed")
+    guess = None if start is None else start_for(game, start)
     if game.symbolic is None:
         raise InputError("A proof needs the game as a formula, or as a small function of plain arithmetic.")
     deadline = after(seconds)
@@ -105,12 +106,12 @@ def certify(
     missing = {label: ode_of(game, method, order)[1] for label, method in chosen.items()}
     try:
         field = ExactField(game)
-        zeros, gaps = _points(field, corners, guess, max(seconds / 3, _GRACE / 4))
+        census = _census(game, corners, guess, max(seconds / 3, _GRACE / 4))
     except Unprovable as error:
         raise InputError(f"This game is beyond the proofs: {error}.") from None
 
     models = {label: Model(field, method, int(order)) for label, method in chosen.items()}
-    work = _Work(game, corners, zeros, deadline)
+    work = _Work(game, corners, census.zeros, deadline)
     discrete = {label: model for label, model in models.items() if not model.method.rule.continuous}
     odes = {label: model for label, model in discrete.items() if not missing[label]}
     # The most useful results come first, and each stage inherits the time that the one before has left.
@@ -119,30 +120,36 @@ def certify(
     regions = work.regions(cores, 2 / 3 if odes and cores else 1)
     ode_regions = work.regions(work.cores(odes, ode=True), 1)
 
-    points = [
-        Point(z.point, float(up((z.enclosure - z.point).largest.max() + np.spacing(np.abs(z.point)).max())), _sides(z))
-        for z in zeros
-    ]
-    notes = [*filter(None, missing.values()), _READING]
-    found = not gaps if guess is None else None
-    head = Problem.of(game), Setting.of(chosen), corners.T, int(order), seconds
-    return Certificate(*head, found, points, gaps, regions, ode_regions, steps, work.unproved, notes, game, chosen)
+    return Certificate(
+        problem=Problem.of(game),
+        settings=Setting.of(chosen),
+        box=corners.T,
+        order=int(order),
+        seconds=seconds,
+        all_points_found=census.complete if guess is None else None,
+        points=[_point(zero) for zero in census.zeros],
+        not_excluded=census.gaps,
+        regions=regions,
+        ode_regions=ode_regions,
+        steps=steps,
+        unproved=work.unproved,
+        notes=[*filter(None, missing.values()), Reason("proof-exact-arithmetic")],
+        game=game,
+        methods=chosen,
+    )
 
 
-def _sides(zero: Zero) -> Floats:
-    return np.column_stack([np.nextafter(zero.alone.low, np.inf), np.nextafter(zero.alone.high, -np.inf)])
+def _point(zero: Zero) -> Point:
+    # Inwards, so that the claim holds for the decimals that are printed.
+    sides = np.column_stack([np.nextafter(zero.alone.low, np.inf), np.nextafter(zero.alone.high, -np.inf)])
+    return Point(point=zero.point, error=float(zero.error.max()), alone_in=sides)
 
 
-def _points(field: ExactField, box: Floats, guess: Floats | None, seconds: float) -> tuple[list[Zero], list[Gap]]:
-    game, census = field.game, Census(field, box)
+def _census(game: Game, box: Floats, guess: Floats | None, seconds: float) -> Census:
     likely = np.reshape([p.z for p in find_points(game, game.values, box, guess, effort=0.25).points], (-1, game.size))
-    deadline = after(seconds)
-    census.isolate(likely, deadline)
     if guess is None:
-        gaps = census.exclude(deadline)
-        return census.within, gaps
-    reason = "the point found here is degenerate or not smooth, so it could not be isolated"
-    return census.zeros, [] if census.zeros else [Gap(np.column_stack([z, z]), reason) for z in likely]
+        return prove_points(game, game.values, box, likely, work=math.inf, deadline=after(seconds))
+    return prove_near(game, game.values, likely, box[1] - box[0])
 
 
 class _Work:
@@ -160,12 +167,14 @@ class _Work:
             discrete = not (ode or model.method.rule.continuous)
             try:
                 if not zero.enclosure.inside(self._limits):
-                    raise Unprovable("the point is on a bound, and the proofs cover only points within the bounds")
+                    raise Unprovable(Reason("proof-point-on-bound"))
                 with until(self._last):
                     check_time()
                     found.append(Attraction(label, model, zero, discrete, self._box))
             except Unprovable as error:
-                self.unproved.append(Unproved(label, "map" if discrete else "ode", zero.point, str(error)))
+                self.unproved.append(
+                    Unproved(method=label, model="map" if discrete else "ode", point=zero.point, reason=error.reason)
+                )
         return found
 
     def steps(self, models: dict[str, Model], fraction: float) -> list[Steps]:
@@ -176,7 +185,7 @@ class _Work:
                 check_time()
                 # Most points attract at no step and take no time, so one that does may take more than its share.
                 if ends := stable_steps(model, zero.enclosure, share(deadline, min(1, 3 / (len(jobs) - i + 2)))):
-                    found.append(Steps(label, zero.point, *ends))
+                    found.append(Steps(method=label, point=zero.point, low=ends[0], high=ends[1]))
         return found
 
     def regions(self, cores: list[Attraction], fraction: float) -> list[Region]:
