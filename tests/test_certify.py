@@ -227,7 +227,7 @@ def test_points_are_enclosed_with_decimals_read_exactly():
 
 @pytest.mark.parametrize(
     ("text", "hidden"),
-    [("x^3 - y^4", (0, 0)), ("(x - y)^2", (3, 3)), ("abs(x - 1) - y^2", (1, 0)), ("x^2 x/x - y^2", (0, 0))],
+    [("x^3 - y^4", (0, 0)), ("(x - y)^2", (3, 3)), ("sqrt((x - 1)^2) - y^2", (1, 0)), ("x^2 x/x - y^2", (0, 0))],
 )
 def test_what_is_not_excluded_is_listed(text, hidden):
     result = ss.certify(formula(text), GDA(0.1), seconds=BRIEF)

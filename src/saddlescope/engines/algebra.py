@@ -122,6 +122,9 @@ class Algebra:
                 monomial, coefficient = self._single(parts[0])
                 if abs(power) * max(map(int.bit_length, coefficient.as_integer_ratio())) < _MAX_BITS:
                     return {tuple((serial, own * power) for serial, own in monomial): coefficient**power}
+            case "sign" if parts[0]:
+                monomial, coefficient = self._single(parts[0])
+                return _scaled(self._factor(make("sign", self._product(monomial))), coefficient / abs(coefficient))
             case "sqrt":
                 return self._factor(self._term(parts[0]), Fraction(1, 2))
             case "exp" if len(parts[0]) == 1:

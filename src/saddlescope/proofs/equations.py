@@ -9,12 +9,16 @@ import numpy as np
 
 from ..engines.algebra import Algebra
 from ..engines.enclosures import Enclosure
-from ..engines.rational import replaced, slopes, vector
+from ..engines.rational import replaced, slopes, symbols, vector
+from ..engines.terms import ordered
 from ..games.exact import exactly
 from ..games.game import Game
 from ..numerics.arrays import Bools, Floats
 from ..numerics.intervals import Interval
 from .field import ExactField
+
+_MAX_KINKS = 8  # Each is one more dimension to search. Any others stay steps in F, on which no point is proved.
+_ON_KINK = 1e-6  # for a guess only
 
 
 @dataclass(frozen=True)
@@ -31,47 +35,65 @@ class Expansion:
 
 
 class Equations:
-    """Fᵢ = 0, or zᵢ on a bound that Fᵢ presses it against. The unknowns are z, and then the varied parameter if any."""
+    """Fᵢ = 0, or zᵢ on a bound that Fᵢ presses it against.
 
-    def __init__(self, game: Game, symbolic: tuple[int, ...]) -> None:
-        """The `symbolic` parameters get their values later, from `at`. The others are the game's, exactly."""
+    The unknowns are the game's variables, then a slope for each kink, then the varied parameter if there is one.
+    A kink's slope stands for sign(g): it is a variable within [−1, 1] whose Fᵢ is −g, so it is free just where g = 0.
+    """
+
+    def __init__(self, game: Game, symbolic: tuple[int, ...], varied: bool) -> None:
+        """The `symbolic` parameters get their values from `at`, but the first may be `varied`. The rest are exact."""
         field = ExactField(game, symbolic)
         algebra = Algebra()
-        self.size = game.size
-        self.lower, self.upper = (_decimals(ends) for ends in game.limits)
-        self._bounded = bool(np.isfinite(game.limits).any())
+        terms = vector(algebra.collected(field.terms))
+        # A curve is known to callers by its variables alone, so there a kink stays a step in F.
+        kinks = vector([] if varied else [term for term in ordered(terms) if term.op == "sign"][:_MAX_KINKS])
+        gauges = vector([kink.args[0] for kink in kinks])
+        kink_slopes = symbols(len(kinks))
+        terms = replaced(np.concatenate([terms, -gauges]), kinks, kink_slopes)
+        inputs = np.concatenate([field.inputs[: game.size], kink_slopes, field.inputs[game.size :]])
+
+        self.variables = game.size
+        self.size = len(terms)
+        limits = self.with_kinks(game.limits)
+        self.lower, self.upper = (_decimals(ends) for ends in limits)
+        self._bounded = bool(np.isfinite(limits).any())
         self._given = Interval(np.empty(0))
-        self._field = field
-        self._algebra = algebra
 
         # Only a variable without bounds is sure to have Fᵢ = 0.
-        unbounded = np.flatnonzero(np.isinf(game.limits).all(axis=0)).tolist()
-        terms = vector(algebra.eliminated(field.terms, unbounded))
-        # Otherwise exp(b·log(a)) stands for a power, and is not positive everywhere.
-        terms = vector(algebra.reduced(terms)) if field.domain_is_plain else terms
-        self._terms = terms
-        self._value = Enclosure(field.inputs, terms)
-        self._expansions: dict[int, Enclosure] = {}
-        self._expansion = self._value
-
+        terms = vector(algebra.eliminated(terms, pivots=np.flatnonzero(np.isinf(limits).all(axis=0)).tolist()))
+        numerators = terms
+        if field.domain_is_plain:  # Otherwise exp(b·log(a)) stands for a power, and is not positive everywhere.
+            terms = vector(algebra.reduced(terms))
+            numerators = vector(algebra.numerators(terms))
         edges = vector(algebra.collected(field.edges))
         clamps = algebra.clamps(edges)
         clamped = replaced(terms, vector(list(clamps)), vector(list(clamps.values())))
-        numerators = vector(algebra.numerators(terms) if field.domain_is_plain else terms)
-        signs = np.concatenate([clamped, numerators, edges])
-        self._signs = Enclosure(field.inputs, signs, where_defined=field.domain_is_plain)
+        jacobian = vector(algebra.collected(slopes(terms, inputs[: self.size + varied]).flat))
+
+        self._value = Enclosure(inputs, terms)
+        self._expansion = Enclosure(inputs, np.concatenate([terms, jacobian, field.risks]))
+        self._signs = Enclosure(inputs, np.r_[clamped, numerators, edges], where_defined=field.domain_is_plain)
+        self._gauges = Enclosure(inputs, gauges)
 
     def at(self, values: Floats) -> Self:
-        """With the last symbolic parameters at these values. One that comes before them is an unknown."""
-        unknowns = len(self._field.inputs) - len(values)
-        if unknowns not in self._expansions:
-            jacobian = self._algebra.collected(slopes(self._terms, self._field.inputs[:unknowns]).flat)
-            outputs = np.concatenate([self._terms, vector(jacobian), self._field.risks])
-            self._expansions[unknowns] = Enclosure(self._field.inputs, outputs)
         other = copy(self)
         other._given = _decimals(values)
-        other._expansion = self._expansions[unknowns]
         return other
+
+    def with_kinks(self, box: Floats) -> Floats:
+        """A box's two corners, with the range of each kink's slope after the variables."""
+        return np.insert(box, [self.variables] * (self.size - self.variables), [[-1.0], [1.0]], axis=1)
+
+    def lifted(self, points: Floats) -> Floats:
+        """Values of the variables, with a guess at each kink's slope."""
+        padded = np.pad(points, [(0, 0), (0, self.size - self.variables)])
+        gauges = self._gauges(self._inputs(Interval(padded))).middle
+        return np.hstack([points, np.sign(gauges) * (np.abs(gauges) > _ON_KINK)])
+
+    def off_kinks(self, boxes: Interval) -> Bools:
+        """Whether the variables' sides of each box leave no choice of slopes."""
+        return np.asarray((self._gauges(self._inputs(boxes)).smallest > 0).all(axis=1))
 
     @property
     def cost(self) -> float:
@@ -158,4 +180,4 @@ def equations_of(game: Game, values: Floats, varied: int | None = None) -> Equat
     """At these parameter values, but for the `varied` one. The graphs are built once for a game, not for each value."""
     moved = [i for i in np.flatnonzero(values != game.values).tolist() if i != varied]
     symbolic = moved if varied is None else [varied, *moved]
-    return _built(game, tuple(symbolic)).at(values[moved])
+    return _built(game, tuple(symbolic), varied is not None).at(values[moved])

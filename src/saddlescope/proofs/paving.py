@@ -46,9 +46,12 @@ class Paving:
         """No side is cut below `finest` times the box's, or times 1 if that is less."""
         self._equations = equations
         self._finest = finest
+        box = equations.with_kinks(box)
         # Outwards, since the box's ends stand for decimals.
         self.box = equations.feasible(Interval.around(box[0], 0.0).hull(Interval.around(box[1], 0.0))[None])
         self.scale: Floats = np.where(self.box.defined[0], 2 * self.box.radius[0], box[1] - box[0])
+        # The sides that a caller knows of: all but the kinks' slopes.
+        self._public = np.r_[: equations.variables, equations.size : len(self.scale)]
         self._open = self.box[self.box.defined.all(axis=1)]
         self._stuck = self.box[:0]
         self.alone = self.box[:0]
@@ -169,7 +172,7 @@ class Paving:
             group = np.ones(len(boxes), dtype=bool) if last else self._cluster(boxes)
             hulls.append(boxes[group].span())
             boxes = boxes[~group]
-        return [Gap(box=np.column_stack([hull.low, hull.high]), reason=self._why(hull)) for hull in hulls]
+        return [Gap(box=np.c_[hull.low, hull.high][self._public], reason=self._why(hull)) for hull in hulls]
 
     def _cluster(self, boxes: Interval) -> Bools:
         """The first box, and those that a chain of near neighbours joins to it."""
@@ -181,9 +184,9 @@ class Paving:
             group = grown
 
     def _why(self, hull: Interval) -> Reason:
-        if len(self._open) and (hull.radius > 1e-3 * self.scale).any():
+        if len(self._open) and (hull.radius > 1e-3 * self.scale)[self._public].any():
             return self._stopped
-        smooth = step(self._equations, hull[None], self.scale).smooth[0]
+        smooth = step(self._equations, hull[None], self.scale).smooth[0] and self._equations.off_kinks(hull[None])[0]
         return Reason("gap-degenerate" if smooth else "gap-not-smooth")
 
 

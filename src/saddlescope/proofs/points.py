@@ -24,8 +24,8 @@ class Zero:
     point: Floats
     enclosure: Interval
     """Holds the exact point."""
-    alone: Interval
-    """Holds no other."""
+    alone: Interval | None
+    """Holds no other. None for a point on a kink, where some choice of subgradient makes F vanish."""
 
     @property
     def error(self) -> Floats:
@@ -68,21 +68,24 @@ def prove_points(
     left, alone = paving.left, paving.alone
     if len(left):
         starts = paving.sample(_MAX_SEEDS // game.size)
-        starts = starts if guesses is None else np.vstack([guesses, starts])
+        starts = starts if guesses is None else np.vstack([equations.lifted(guesses), starts])
         alone = Interval.joined([alone, _isolated(equations, starts, paving.scale)])
     zeros, doubtful = _distinct(equations, alone, paving.scale)
-    for zero in zeros if len(left) < _MAX_PROVED else []:
-        left = left[~left.inside(zero.alone)]
-    inside = [zero for zero in zeros if not zero.enclosure.misses(paving.box[0])]
+    if len(left) < _MAX_PROVED:  # Among more, a few fewer would change nothing.
+        for zero in zeros:
+            left = left if zero.alone is None else left[~left[:, : game.size].inside(zero.alone)]
+    inside = [zero for zero in zeros if not zero.enclosure.misses(paving.box[0, : game.size])]
     gaps = paving.gaps(Interval.joined([left, doubtful]))
-    return Census(zeros=_nearest_first(inside), gaps=gaps, seeds=paving.sample(_MAX_SEEDS if gaps else 0))
+    seeds = paving.sample(_MAX_SEEDS if gaps else 0)[:, : game.size]
+    return Census(zeros=_nearest_first(inside), gaps=gaps, seeds=seeds)
 
 
 @np.errstate(all="ignore")
-def prove_near(game: Game, values: Floats, guesses: Floats, scale: Floats) -> Census:
-    """The points that Newton's method reaches from the guesses, with no search for others. `scale` is a box's width."""
+def prove_near(game: Game, values: Floats, box: Floats, guesses: Floats) -> Census:
+    """The points that Newton's method reaches from the guesses, with no search for others. The box sets the scale."""
     equations = equations_of(game, values)
-    zeros, _ = _distinct(equations, _isolated(equations, guesses, scale), scale)
+    scale = np.ptp(equations.with_kinks(box), axis=0)
+    zeros, _ = _distinct(equations, _isolated(equations, equations.lifted(guesses), scale), scale)
     gaps = [Gap(box=np.column_stack([z, z]), reason=Reason("point-not-isolated")) for z in guesses if not zeros]
     return Census(zeros=_nearest_first(zeros), gaps=gaps, seeds=guesses[:0])
 
@@ -101,16 +104,21 @@ def _isolated(equations: Equations, guesses: Floats, scale: Floats) -> Interval:
 
 def _distinct(equations: Equations, alone: Interval, scale: Floats) -> tuple[list[Zero], Interval]:
     """The zeros of these boxes, once each; and the enclosures of any that can't be told from one of them."""
+    n = equations.variables
     enclosures = tightened(equations, alone, scale)
     owner = np.full(len(alone), -1)
     for i in range(len(alone)):
         if owner[i] < 0:
-            owner[(owner < 0) & ~enclosures.misses(enclosures[i])] = i
+            owner[(owner < 0) & ~enclosures[:, :n].misses(enclosures[i, :n])] = i
     firsts, group = np.unique(owner, return_inverse=True)
     widest = _widened(equations, enclosures[firsts], alone[firsts], scale)
     same = enclosures.inside(widest[group]) | enclosures[owner].inside(alone) | (owner == np.arange(len(owner)))
     points = _plainest(equations, enclosures[firsts])
-    zeros = [Zero(point=points[k], enclosure=enclosures[i], alone=widest[k]) for k, i in enumerate(firsts)]
+    smooth = equations.off_kinks(widest)
+    zeros = [
+        Zero(point=points[k, :n], enclosure=enclosures[i, :n], alone=widest[k, :n] if smooth[k] else None)
+        for k, i in enumerate(firsts)
+    ]
     return zeros, enclosures[~same]
 
 
@@ -122,7 +130,8 @@ def _widened(equations: Equations, enclosures: Interval, alone: Interval, scale:
         if not (waiting.size and rungs.size):
             break
         trials = enclosures[waiting][:, None] + Interval.around(0.0, np.outer(rungs, scale))
-        unique = step(equations, trials.reshape(-1, len(scale)), scale).unique.reshape(len(waiting), -1)
+        flat = trials.reshape(-1, len(scale))
+        unique = (step(equations, flat, scale).unique & equations.off_kinks(flat)).reshape(len(waiting), -1)
         found = unique.any(axis=1)
         widest[waiting[found]] = trials[found, unique[found].argmax(axis=1)]
         waiting = waiting[~found]

@@ -39,7 +39,8 @@ class Point:
 
     point: Floats
     error: float
-    alone_in: Floats
+    alone_in: Floats | None
+    """None for a point on a kink."""
 
 
 @dataclass(frozen=True)
@@ -140,8 +141,9 @@ def certify(
 
 
 def _point(zero: Zero) -> Point:
-    # Inwards, so that the claim holds for the decimals that are printed.
-    sides = np.column_stack([np.nextafter(zero.alone.low, np.inf), np.nextafter(zero.alone.high, -np.inf)])
+    sides = None
+    if zero.alone is not None:  # Inwards, so that the claim holds for the decimals that are printed.
+        sides = np.column_stack([np.nextafter(zero.alone.low, np.inf), np.nextafter(zero.alone.high, -np.inf)])
     return Point(point=zero.point, error=float(zero.error.max()), alone_in=sides)
 
 
@@ -149,7 +151,7 @@ def _census(game: Game, box: Floats, guess: Floats | None, seconds: float) -> Ce
     likely = np.reshape([p.z for p in find_points(game, game.values, box, guess, effort=0.25).points], (-1, game.size))
     if guess is None:
         return prove_points(game, game.values, box, likely, work=math.inf, deadline=after(seconds))
-    return prove_near(game, game.values, likely, box[1] - box[0])
+    return prove_near(game, game.values, box, likely)
 
 
 class _Work:
