@@ -1,11 +1,14 @@
 """Read a scalar graph in another arithmetic: machine code, SymPy, intervals."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import casadi as ca
 
 T = TypeVar("T")
+GraphFunction: TypeAlias = Any
+"""A `casadi.Function`. CasADi has no types of its own for a checker."""
+
 _NAMES = {getattr(ca, name): name[3:].lower() for name in dir(ca) if name.startswith("OP_")}
 
 
@@ -15,10 +18,10 @@ class Arithmetic(Protocol[T]):
     def apply(self, operation: str, *arguments: T) -> T:
         """One operation, by CasADi's name for it in lower case."""
 
-    def call(self, function: Any, arguments: list[T]) -> list[T]: ...
+    def call(self, function: GraphFunction, arguments: list[T]) -> list[T]: ...
 
 
-def operations(function: Any) -> list[tuple[str, Any, list[int], list[int]]]:
+def operations(function: GraphFunction) -> list[tuple[str, Any, list[int], list[int]]]:
     """Each instruction as (name, constant or callee, inputs, outputs)."""
     nodes = function.instructions_sx()
     details: dict[str, Callable[[int], Any]] = {
@@ -33,7 +36,7 @@ def operations(function: Any) -> list[tuple[str, Any, list[int], list[int]]]:
     return listing
 
 
-def interpret(function: Any, inputs: Sequence[Sequence[T]], arithmetic: Arithmetic[T]) -> list[T]:
+def interpret(function: GraphFunction, inputs: Sequence[Sequence[T]], arithmetic: Arithmetic[T]) -> list[T]:
     """The function's one output, computed from `inputs` in the given arithmetic."""
     work: dict[int, T] = {}
     result: dict[int, T] = {}

@@ -1,12 +1,19 @@
-"""A scalar graph as LLVM text, on one number at a time or on a vector of lanes."""
+"""LLVM text, on one number at a time or on a vector of lanes.
+
+A kernel may run on a thread with a small stack. So only short arrays live there: long ones are in a workspace that
+the caller provides, and every function is given it as `%work`.
+"""
 
 import struct
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
-from typing import Any
 
-from ..errors import InputError
-from .instructions import interpret
+Index = int | str
+"""A fixed integer, or the name of one."""
 
+UNROLLED = 24  # Up to this length an array is indexed by constants alone, so that it can live in registers.
+STACK_ARRAY = 2**14  # bytes
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
 _INTRINSICS = {"fmin": "minnum", "fmax": "maxnum"} | {
@@ -15,16 +22,24 @@ _INTRINSICS = {"fmin": "minnum", "fmax": "maxnum"} | {
 
 
 class Module:
-    """The functions of one program. Each reads its inputs from one array and writes to another."""
+    """The functions of one program."""
 
-    def __init__(self, lanes: int = 1, body: "type[Body] | None" = None) -> None:
-        self.lanes, self.body = lanes, body or Body
-        self.real, self.flag, self.integer = (self._type(t) for t in ("double", "i1", "i64"))
+    def __init__(self, lanes: int = 1) -> None:
+        self.lanes = lanes
+        self.real = self._type("double")
+        self.flag = self._type("i1")
+        self.integer = self._type("i64")
+        self.real_bytes = 8 * lanes
         self.cost = 0
+        self.workspace = 0
+        """How many reals of it are taken."""
         self._parts: dict[str, str] = {}
 
     def __str__(self) -> str:
         return "\n".join(self._parts.values())
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._parts
 
     def _type(self, element: str) -> str:
         return element if self.lanes == 1 else f"<{self.lanes} x {element}>"
@@ -35,121 +50,164 @@ class Module:
     def add(self, name: str, text: str) -> None:
         self._parts[name] = text
 
-    def define(self, function: Any) -> str:
-        """Emit `void @name(ptr in, ptr out)` for a CasADi function, once."""
-        name: str = function.name()
-        if name in self._parts:
-            return name
-        body = self.body(self)
-        if name.startswith("solve"):
-            body.eliminate(function.size1_out(0))
-        elif function.is_a("SXFunction"):
-            self.cost += function.n_instructions()
-            slots = count()
-            sizes = [function.nnz_in(i) for i in range(function.n_in())]
-            inputs = [[body.load("%in", next(slots)) for _ in range(size)] for size in sizes]
-            body.store_all(interpret(function, inputs, body), "%out")
-        else:
-            raise InputError(
-                "This ODE differentiates a large linear solve, which can be analysed but not run. "
-                "Run the method itself, or use --order 0."
-            )
-        self.add(name, body.finish(f"internal void @{name}(ptr noalias %in, ptr noalias %out)"))
-        return name
+    def reserve(self, size: int) -> int:
+        """The index in the workspace of `size` new reals. No function is recursive, so their place can be fixed."""
+        self.workspace += size
+        return self.workspace - size
 
 
 class Body:
-    """The instructions of one function. It is also the arithmetic in which a graph is read."""
+    """The instructions of one function."""
 
     def __init__(self, module: Module) -> None:
-        self.module, self.real = module, module.real
-        self._stack: list[str] = []
-        self._lines: list[str] = []
-        self._names = count()
+        self.module = module
+        self.real = module.real
+        self.values = 0
+        """How many it has computed, addresses apart. At worst, each takes a place on the stack."""
+        self._arrays: list[str] = []
+        self._lines = [""]  # so that there is always a `position`
+        self._serial = count()
 
-    def finish(self, signature: str, result: str = "void") -> str:
-        return "\n".join([f"define {signature} {{", *self._stack, *self._lines, f"ret {result}", "}"])
+    def finish(self, name: str, parameters: Sequence[str], linkage: str = "internal", attributes: str = "") -> None:
+        """Add it to the module, as a function of the workspace and these parameters."""
+        header = f"define {linkage} void @{name}({', '.join(['ptr noalias %work', *parameters])}) {attributes} {{"
+        self.module.add(name, "\n".join([header, *self._arrays, *self._lines, "ret void", "}"]))
+
+    def _name(self, prefix: str) -> str:
+        return f"{prefix}{next(self._serial)}"
 
     def do(self, instruction: str) -> None:
         self._lines.append(instruction)
 
     def value(self, instruction: str) -> str:
-        name = f"%v{next(self._names)}"
+        name = self._name("%v")
+        self.values += 1
         self.do(f"{name} = {instruction}")
         return name
 
-    def array(self, size: int, element: str = "") -> str:
-        name = f"%a{next(self._names)}"
-        self._stack.append(f"{name} = alloca [{size} x {element or self.real}], align 64")
+    def call(self, name: str, *pointers: str) -> None:
+        self.do(f"call void @{name}({', '.join(f'ptr {pointer}' for pointer in ('%work', *pointers))})")
+
+    # Memory
+
+    def array(self, size: int) -> str:
+        name = self._name("%a")
+        if size * self.module.real_bytes <= STACK_ARRAY:
+            self._arrays.append(f"{name} = alloca [{size} x {self.real}], align 64")
+        else:
+            self._arrays.append(f"{name} = getelementptr {self.real}, ptr %work, i64 {self.module.reserve(size)}")
         return name
 
-    def address(self, base: str, index: int | str) -> str:
-        return self.value(f"getelementptr {self.real}, ptr {base}, i64 {index}")
+    def address(self, base: str, index: Index, element: str = "") -> str:
+        name = self._name("%p")
+        self.do(f"{name} = getelementptr {element or self.real}, ptr {base}, i64 {index}")
+        return name
 
-    def load(self, base: str, index: int | str) -> str:
-        return self.value(f"load {self.real}, ptr {self.address(base, index)}, align 8")
+    def load(self, base: str, index: Index = 0, element: str = "") -> str:
+        return self.value(f"load {element or self.real}, ptr {self.address(base, index, element)}, align 8")
 
-    def store(self, value: str, base: str, index: int | str) -> None:
-        self.do(f"store {self.real} {value}, ptr {self.address(base, index)}, align 8")
+    def store(self, value: Index, base: str, index: Index = 0, element: str = "") -> None:
+        self.do(f"store {element or self.real} {value}, ptr {self.address(base, index, element)}, align 8")
 
-    def store_all(self, values: list[str], base: str) -> None:
-        for i, value in enumerate(values):
-            self.store(value, base, i)
+    @property
+    def position(self) -> int:
+        """Of the latest instruction."""
+        return len(self._lines) - 1
+
+    def save(self, value: str, position: int) -> int:
+        """Go back to `position`, and store the value from there in a new place in the workspace. Return its index."""
+        index = self.module.reserve(1)
+        end = len(self._lines)
+        self.store(value, "%work", index)
+        self._lines[position] = "\n".join([self._lines[position], *self._lines[end:]])
+        del self._lines[end:]
+        return index
+
+    def counter(self) -> str:
+        """Room for one integer."""
+        name = self._name("%a")
+        self._arrays.append(f"{name} = alloca i64")
+        return name
+
+    # Control
 
     def label(self) -> str:
         """Start a block that later code can jump back to."""
-        name = f"b{next(self._names)}"
+        name = self._name("b")
         self.do(f"br label %{name}\n{name}:")
         return name
 
     def repeat_if(self, condition: str, label: str) -> None:
-        after = f"b{next(self._names)}"
+        after = self._name("b")
         self.do(f"br i1 {condition}, label %{label}, label %{after}\n{after}:")
 
-    def range(self, start: int | str, stop: int | str) -> Any:
+    @contextmanager
+    def when(self, condition: str, then: str = "") -> Iterator[None]:
+        """A conditional block, which ends by jumping to the label `then` if there is one."""
+        inside = self._name("b")
+        after = self._name("b")
+        self.do(f"br i1 {condition}, label %{inside}, label %{after}\n{inside}:")
+        yield
+        self.do(f"br label %{then or after}\n{after}:")
+
+    def range(self, start: Index, stop: Index) -> Iterator[str]:
         """`for i in body.range(a, b):` emits a loop whose body is emitted once."""
-        counter, after, inside = self.array(1, "i64"), f"b{next(self._names)}", f"b{next(self._names)}"
-        self.do(f"store i64 {start}, ptr {counter}")
+        counter = self.counter()
+        self.store(start, counter, element="i64")
         top = self.label()
-        i = self.value(f"load i64, ptr {counter}")
-        self.do(f"br i1 {self.value(f'icmp slt i64 {i}, {stop}')}, label %{inside}, label %{after}\n{inside}:")
-        yield i
-        self.do(f"store i64 {self.value(f'add i64 {i}, 1')}, ptr {counter}\nbr label %{top}\n{after}:")
+        i = self.load(counter, element="i64")
+        with self.when(self.test("slt", i, stop), then=top):
+            yield i
+            self.store(self.integer("add", i, 1), counter, element="i64")
 
-    def when(self, flag: str) -> Any:
-        """`for _ in body.when(flag):` emits a conditional block."""
-        return self.range(0, self.value(f"zext i1 {flag} to i64"))
+    def each(self, length: int) -> Iterable[Index]:
+        """The indices of an array."""
+        return range(length) if length <= UNROLLED else self.range(0, length)
 
-    def each(self, count: int) -> Any:
-        """Indices into an array: fixed ones if it is short, so that it can live in registers."""
-        return range(count) if count <= 24 else self.range(0, count)
+    # Integers, which all lanes share
 
-    def index(self, row: str, width: int | str, column: int | str) -> str:
-        return self.value(f"add i64 {self.value(f'mul i64 {row}, {width}')}, {column}")
+    def integer(self, operation: str, a: Index, b: Index) -> str:
+        return self.value(f"{operation} i64 {a}, {b}")
 
-    def compare(self, test: str, a: str, b: str) -> str:
-        return self.value(f"fcmp {test} {self.real} {a}, {b}")
+    def test(self, relation: str, a: Index, b: Index) -> str:
+        return self.value(f"icmp {relation} i64 {a}, {b}")
+
+    def pick(self, condition: str, a: Index, b: Index) -> str:
+        return self.value(f"select i1 {condition}, i64 {a}, i64 {b}")
+
+    def index(self, row: Index, width: Index, column: Index) -> str:
+        return self.integer("add", self.integer("mul", row, width), column)
+
+    # Lanes
+
+    def any(self, flag: str) -> str:
+        lanes = self.module.lanes
+        if lanes == 1:
+            return flag
+        bits = self.value(f"bitcast {self.module.flag} {flag} to i{lanes}")
+        return self.value(f"icmp ne i{lanes} {bits}, 0")
+
+    def lane(self, vector: str, i: int) -> str:
+        return vector if self.module.lanes == 1 else self.value(f"extractelement {self.real} {vector}, i64 {i}")
+
+    def gather(self, numbers: list[str]) -> str:
+        if self.module.lanes == 1:
+            return numbers[0]
+        vector = "poison"
+        for i, number in enumerate(numbers):
+            vector = self.value(f"insertelement {self.real} {vector}, double {number}, i64 {i}")
+        return vector
+
+    # Reals
+
+    def compare(self, relation: str, a: str, b: str) -> str:
+        return self.value(f"fcmp {relation} {self.real} {a}, {b}")
 
     def truth(self, a: str) -> str:
         return self.compare("une", a, self.constant(0))
 
     def select(self, flag: str, a: str, b: str) -> str:
         return self.value(f"select {self.module.flag} {flag}, {self.real} {a}, {self.real} {b}")
-
-    def any(self, flag: str) -> str:
-        lanes = self.module.lanes
-        if lanes == 1:
-            return flag
-        return self.value(f"icmp ne i{lanes} {self.value(f'bitcast {self.module.flag} {flag} to i{lanes}')}, 0")
-
-    def lane(self, vector: str, i: int) -> str:
-        return vector if self.module.lanes == 1 else self.value(f"extractelement {self.real} {vector}, i64 {i}")
-
-    def gather(self, numbers: list[str]) -> str:
-        vector = numbers[0] if self.module.lanes == 1 else "poison"
-        for i, number in enumerate(numbers if self.module.lanes > 1 else ()):
-            vector = self.value(f"insertelement {self.real} {vector}, double {number}, i64 {i}")
-        return vector
 
     def external(self, name: str, kind: str, *arguments: str) -> str:
         self.module.add(name, f"declare {kind} @{name}({', '.join([kind] * len(arguments))}) memory(none)")
@@ -159,7 +217,8 @@ class Body:
         return self.module.literal("double", "0x" + struct.pack(">d", value).hex())
 
     def apply(self, operation: str, *arguments: str) -> str:
-        a, b = arguments[0], arguments[-1]
+        a = arguments[0]
+        b = arguments[-1]
         one, zero = self.constant(1), self.constant(0)
         if operation in _ARITHMETIC:
             # Fusing a multiply with an add only removes a rounding; nothing is reordered.
@@ -193,49 +252,3 @@ class Body:
 
     def transcendental(self, name: str, *arguments: str) -> str:
         return self.external(name, "double", *arguments)
-
-    def call(self, function: Any, arguments: list[str]) -> list[str]:
-        name, size = self.module.define(function), function.nnz_out(0)
-        inputs, outputs = self.array(len(arguments)), self.array(size)
-        self.store_all(arguments, inputs)
-        if not name.startswith("loop"):
-            self.do(f"call void @{name}(ptr {inputs}, ptr {outputs})")
-            return [self.load(outputs, i) for i in range(size)]
-        # The last output says whether to go on. A lane that has finished keeps its state.
-        running = self.array(1)
-        self.store(self.constant(1), running, 0)
-        top = self.label()
-        self.do(f"call void @{name}(ptr {inputs}, ptr {outputs})")
-        live = self.truth(self.load(running, 0))
-        for i in range(size - 1):
-            self.store(self.select(live, self.load(outputs, i), self.load(inputs, i)), inputs, i)
-        more = self.select(live, self.load(outputs, size - 1), self.constant(0))
-        self.store(more, running, 0)
-        self.repeat_if(self.any(self.truth(more)), top)
-        return [*(self.load(inputs, i) for i in range(size - 1)), more]
-
-    def eliminate(self, n: int) -> None:
-        """Solve [A | b], stored by columns, with pairwise pivoting: lanes can't take different branches."""
-        self.module.cost += n**3
-
-        def entry(row: str, column: int | str) -> str:
-            return self.index(str(column), n, row)
-
-        for k in self.range(0, n):
-            for i in self.range(self.value(f"add i64 {k}, 1"), n):
-                a, b = self.load("%in", entry(k, k)), self.load("%in", entry(i, k))
-                swap = self.compare("ogt", self.apply("fabs", b), self.apply("fabs", a))
-                low = self.select(swap, a, b)
-                factor = self.select(self.truth(low), self.apply("div", low, self.select(swap, b, a)), low)
-                for j in self.range(k, n + 1):
-                    a, b = self.load("%in", entry(k, j)), self.load("%in", entry(i, j))
-                    top, low = self.select(swap, b, a), self.select(swap, a, b)
-                    self.store(top, "%in", entry(k, j))
-                    self.store(self.apply("sub", low, self.apply("mul", factor, top)), "%in", entry(i, j))
-        for back in self.range(0, n):
-            k = self.value(f"sub i64 {n - 1}, {back}")
-            x = self.apply("div", self.load("%in", entry(k, n)), self.load("%in", entry(k, k)))
-            self.store(x, "%out", k)
-            for i in self.range(0, k):
-                known = self.apply("mul", x, self.load("%in", entry(i, k)))
-                self.store(self.apply("sub", self.load("%in", entry(i, n)), known), "%in", entry(i, n))

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.arrays import Floats
-from .llvm import Body, Module
+from ..numerics.arrays import Floats, Ints
+from .llvm import Body, Index, Module
 from .native import Program
 
 RUNNING, ESCAPED, BROKEN = -1, -2, -3
@@ -30,52 +30,88 @@ class Trap:
         return np.linalg.norm(plane / self.root if self.root.ndim == 1 else plane @ np.linalg.inv(self.root), axis=1)
 
 
+class _Tables(NamedTuple):
+    frame: Floats
+    """The two rows that map a state to the grid, the grid's origin, and how far is far."""
+    cells: Ints
+    """For each cell of the grid, the centres to try, ended by −1."""
+    centres: Floats
+    owners: Ints
+    """Each centre's trap."""
+    roots: Floats
+    names: Ints
+    """Each trap's label."""
+
+
 class Sieve:
     """Traps filed by their place on a plane, so that an orbit is tested against only the few near it."""
 
     def __init__(self, traps: list[Trap], size: int, watched: int, far: float) -> None:
         """An orbit has escaped when its first `watched` entries are beyond `far` twice running, and growing."""
-        self._watched, self._dense = watched, any(trap.root.ndim == 2 for trap in traps)
-        roots = [np.diag(t.root) if self._dense and t.root.ndim == 1 else t.root for t in traps]
+        self._watched = watched
+        self._dense = any(trap.root.ndim == 2 for trap in traps)
+        roots = [np.diag(trap.root) if self._dense and trap.root.ndim == 1 else trap.root for trap in traps]
         centres = np.vstack([np.zeros((0, size)), *(trap.centres for trap in traps)])
         owners = np.repeat(np.arange(len(traps)), [len(trap.centres) for trap in traps])
-        plane, origin, cells = np.zeros((2, size)), np.zeros(2), np.full((_CELLS, _CELLS, _PER_CELL + 1), -1)
+        plane: Floats = np.zeros((2, size))
+        origin = np.zeros(2)
+        cells = np.full((_CELLS, _CELLS, _PER_CELL + 1), -1)
         if traps:
-            plane[0, 0] = plane[1, min(1, watched - 1)] = 1
-            if watched > 2 and len(centres) > 2:
-                plane[:, :watched] = np.linalg.svd((centres - centres.mean(axis=0))[:, :watched], False).Vh[:2]
-            places, reach = centres @ plane.T, np.array([trap.reach(plane) for trap in traps])[owners]
+            plane = _widest_plane(centres, watched)
+            places = centres @ plane.T
+            reach = np.array([trap.reach(plane) for trap in traps])[owners]
             low = (places - reach).min(axis=0)
-            scale = (_CELLS - 2.001) / ((places + reach).max(axis=0) - low)
             # The outermost cells stay empty, and everything beyond them is clamped into them.
-            plane, origin = plane * scale[:, None], 1 - low * scale
+            scale = (_CELLS - 2.001) / ((places + reach).max(axis=0) - low)
+            plane = plane * scale[:, None]
+            origin = 1 - low * scale
             _file(cells, places * scale + origin, reach * scale)
-        labels = np.array([trap.label for trap in traps], dtype=np.int64)
-        frame = np.r_[plane.ravel(), origin, far]
-        self._tables = frame, cells, centres, owners.astype(np.int64), np.array(roots, dtype=float), labels
+        self._tables = _Tables(
+            frame=np.r_[plane.ravel(), origin, far],
+            cells=cells,
+            centres=centres,
+            owners=owners.astype(np.int64),
+            roots=np.array(roots, dtype=float),
+            names=np.array([trap.label for trap in traps], dtype=np.int64),
+        )
 
-    def __call__(self, states: Floats, sizes: Floats, ids: Any, labels: Any) -> int:
+    def __call__(self, states: Floats, sizes: Floats, ids: Ints, labels: Ints) -> int:
         """Label the finished orbits, move the others to the front of the three arrays, and count those.
 
         `sizes` holds each orbit's largest entry at the previous call; `labels` is indexed by `ids`.
         """
         kept = np.zeros(1, np.int64)
-        _program(states.shape[1], self._watched, self._dense)(
-            *self._tables, states, sizes, ids, labels, kept, len(states)
-        )
+        program = _program(states.shape[1], self._watched, self._dense)
+        program(*self._tables, states, sizes, ids, labels, kept, len(states))
         return int(kept[0])
 
 
-def _file(cells: Any, places: Floats, reach: Floats) -> None:
+def _widest_plane(centres: Floats, watched: int) -> Floats:
+    """Two directions among the watched entries, along which the centres are most spread out."""
+    plane = np.zeros((2, centres.shape[1]))
+    if watched > 2 and len(centres) > 2:
+        offsets = (centres - centres.mean(axis=0))[:, :watched]
+        plane[:, :watched] = np.linalg.svd(offsets, full_matrices=False).Vh[:2]
+    else:
+        plane[0, 0] = plane[1, min(1, watched - 1)] = 1
+    return plane
+
+
+def _file(cells: Ints, places: Floats, reach: Floats) -> None:
     """Each cell lists the nearest few centres that reach it."""
     low, high = (np.floor(places + side * reach).astype(int).clip(1, _CELLS - 2) for side in (-1, 1))
-    widths, middles, scales = high - low + 1, places - 0.5, 1 / (reach + 0.5)
+    widths = high - low + 1
+    middles = places - 0.5
+    scales = 1 / (reach + 0.5)
 
-    def runs(counts: Any) -> Any:
+    def runs(counts: Ints) -> Ints:
         """0 to count − 1 for each count in turn."""
         return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
 
-    centre, flat, distance = np.arange(len(places)), np.zeros(len(places), int), np.zeros(len(places))
+    # An entry for each pair of a centre and a cell that it reaches, built up one axis at a time.
+    centre = np.arange(len(places))
+    flat = np.zeros(len(places), int)
+    distance = np.zeros(len(places))
     for axis in (0, 1):
         counts = widths[:, axis][centre]
         centre, flat, distance = centre.repeat(counts), flat.repeat(counts), distance.repeat(counts)
@@ -86,70 +122,107 @@ def _file(cells: Any, places: Floats, reach: Floats) -> None:
     keys = np.sort(flat << 48 | (distance / (1 + distance) * 2**23).astype(int) << 24 | centre)
     counts = np.bincount(flat, minlength=_CELLS**2)
     kept = np.minimum(counts, _PER_CELL)
-    rank, cell = runs(kept), np.repeat(np.arange(_CELLS**2), kept)
+    rank = runs(kept)
+    cell = np.repeat(np.arange(_CELLS**2), kept)
     cells.ravel()[cell * (_PER_CELL + 1) + rank] = keys[(np.cumsum(counts) - counts)[cell] + rank] & (2**24 - 1)
 
 
 @cache
 def _program(size: int, watched: int, dense: bool) -> Program:
-    module = Module()
-    b = Body(module)
-    total, label, offset = b.array(3), b.array(2, "i64"), b.array(size)
+    kernel = _Kernel(size, watched, dense)
+    for orbit in kernel.range(0, "%count"):
+        kernel.sift(orbit)
+    arrays = (*_Tables._fields, "states", "sizes", "ids", "labels", "kept")
+    kernel.finish("main", [*(f"ptr noalias %{name}" for name in arrays), "i64 %count"], linkage="external")
+    return Program(kernel.module, unroll=size <= 16)
 
-    def whole(base: str, index: int | str) -> str:
-        return b.value(f"load i64, ptr {b.address(base, index)}")
 
-    def put(value: int | str, base: str, index: int | str) -> None:
-        b.do(f"store i64 {value}, ptr {b.address(base, index)}")
+class _Kernel(Body):
+    """The code of `Sieve.__call__`, whose arrays it knows by their names. `w` points to one orbit's state."""
 
-    def accumulate(slot: int, x: str, y: str) -> None:
-        b.store(b.apply("add", b.load(total, slot), b.apply("mul", x, y)), total, slot)
+    def __init__(self, size: int, watched: int, dense: bool) -> None:
+        super().__init__(Module())
+        self.size = size
+        self.watched = watched
+        self.dense = dense
 
-    for i in b.range(0, "%count"):
-        w = b.address("%states", b.index(i, size, 0))
-        b.store_all([b.load("%frame", 2 * size), b.load("%frame", 2 * size + 1), b.constant(0)], total)
-        for j in b.range(0, size):
-            for axis in (0, 1):  # A state that isn't finite makes these NaN, even through a zero.
-                accumulate(axis, b.load("%frame", b.index(str(axis), size, j)), b.load(w, j))
-        for j in b.range(0, watched):
-            b.store(b.apply("fmax", b.load(total, 2), b.apply("fabs", b.load(w, j))), total, 2)
-        now, before, far = b.load(total, 2), b.load("%sizes", i), b.load("%frame", 2 * size + 2)
-        escaped = b.value(f"and i1 {b.compare('ogt', before, far)}, {b.compare('oge', now, before)}")
-        status = b.value(f"select i1 {escaped}, i64 {ESCAPED}, i64 {RUNNING}")
-        broken = b.compare("uno", b.load(total, 0), b.apply("mul", b.load(total, 1), b.constant(0)))
-        put(b.value(f"select i1 {broken}, i64 {BROKEN}, i64 {status}"), label, 0)
-        clamped = (
-            b.apply("fmin", b.apply("fmax", b.load(total, k), b.constant(0)), b.constant(_CELLS - 1)) for k in (0, 1)
-        )
-        row, column = (b.value(f"fptosi double {x} to i64") for x in clamped)
-        put(b.index(b.index(row, _CELLS, column), _PER_CELL + 1, 0), label, 1)
-        top = b.label()
-        centre = whole("%cells", whole(label, 1))
-        candidate = b.value(f"icmp sge i64 {centre}, 0")
-        for _ in b.when(candidate):
-            owner = whole("%owners", centre)
-            root = b.address("%roots", b.index(owner, size * size if dense else size, 0))
-            b.store(b.constant(0), total, 0)
-            for j in b.range(0, size):
-                b.store(b.apply("sub", b.load(w, j), b.load("%centres", b.index(centre, size, j))), offset, j)
-            for j in b.range(0, size):
-                b.store(b.constant(0), total, 1)
-                for k in b.range(0, size) if dense else [j]:
-                    accumulate(1, b.load(root, b.index(j, size, k) if dense else j), b.load(offset, k))
-                accumulate(0, b.load(total, 1), b.load(total, 1))
-            for _ in b.when(b.compare("olt", b.load(total, 0), b.constant(1))):
-                put(whole("%names", owner), label, 0)
-            put(b.value(f"add i64 {whole(label, 1)}, 1"), label, 1)
-        running = b.value(f"icmp eq i64 {whole(label, 0)}, {RUNNING}")
-        b.repeat_if(b.value(f"and i1 {candidate}, {running}"), top)
-        put(whole(label, 0), "%labels", whole("%ids", i))
-        for _ in b.when(running):
-            kept = whole("%kept", 0)
-            for j in b.range(0, size):
-                b.store(b.load(w, j), "%states", b.index(kept, size, j))
-            b.store(now, "%sizes", kept)
-            put(whole("%ids", i), "%ids", kept)
-            put(b.value(f"add i64 {kept}, 1"), "%kept", 0)
-    names = ("frame", "cells", "centres", "owners", "roots", "names", "states", "sizes", "ids", "labels", "kept")
-    module.add("main", b.finish(f"void @main({', '.join(f'ptr noalias %{name}' for name in names)}, i64 %count)"))
-    return Program(module, unroll=size <= 16)
+    def sift(self, orbit: str) -> None:
+        w = self.address("%states", self.index(orbit, self.size, 0))
+        row, column = (self._coordinate(w, axis) for axis in (0, 1))
+        now = self._largest(w)
+        before = self.load("%sizes", orbit)
+        far = self.load("%frame", 2 * self.size + 2)
+        escaped = self.value(f"and i1 {self.compare('ogt', before, far)}, {self.compare('oge', now, before)}")
+        # A state that isn't finite makes this NaN, since it does so even through a zero in the frame.
+        broken = self.compare("uno", row, self.apply("mul", column, self.constant(0)))
+        status = self.pick(broken, BROKEN, self.pick(escaped, ESCAPED, RUNNING))
+        label = self._try_traps(w, self.index(self._cell(row), _CELLS, self._cell(column)), status)
+        identity = self.load("%ids", orbit, "i64")
+        self.store(label, "%labels", identity, "i64")
+        with self.when(self.test("eq", label, RUNNING)):
+            kept = self.load("%kept", element="i64")
+            for j in self.range(0, self.size):
+                self.store(self.load(w, j), "%states", self.index(kept, self.size, j))
+            self.store(now, "%sizes", kept)
+            self.store(identity, "%ids", kept, "i64")
+            self.store(self.integer("add", kept, 1), "%kept", element="i64")
+
+    def _variable(self, value: str) -> str:
+        variable = self.array(1)
+        self.store(value, variable)
+        return variable
+
+    def _add_product(self, total: str, a: str, b: str) -> None:
+        self.store(self.apply("add", self.load(total), self.apply("mul", a, b)), total)
+
+    def _coordinate(self, w: str, axis: int) -> str:
+        total = self._variable(self.load("%frame", 2 * self.size + axis))
+        for j in self.range(0, self.size):
+            self._add_product(total, self.load("%frame", self.index(axis, self.size, j)), self.load(w, j))
+        return self.load(total)
+
+    def _cell(self, coordinate: str) -> str:
+        clamped = self.apply("fmin", self.apply("fmax", coordinate, self.constant(0)), self.constant(_CELLS - 1))
+        return self.value(f"fptosi double {clamped} to i64")
+
+    def _largest(self, w: str) -> str:
+        largest = self._variable(self.constant(0))
+        for j in self.range(0, self.watched):
+            self.store(self.apply("fmax", self.load(largest), self.apply("fabs", self.load(w, j))), largest)
+        return self.load(largest)
+
+    def _try_traps(self, w: str, cell: str, status: Index) -> str:
+        """The label of the first trap in the cell that holds w; or else `status`."""
+        label = self.counter()
+        entry = self.counter()
+        self.store(status, label, element="i64")
+        self.store(self.index(cell, _PER_CELL + 1, 0), entry, element="i64")
+        top = self.label()
+        centre = self.load("%cells", self.load(entry, element="i64"), "i64")
+        with self.when(self.test("sge", centre, 0)):
+            trap = self.load("%owners", centre, "i64")
+            with self.when(self.compare("olt", self._squared_distance(w, centre, trap), self.constant(1))):
+                self.store(self.load("%names", trap, "i64"), label, element="i64")
+            self.store(self.integer("add", self.load(entry, element="i64"), 1), entry, element="i64")
+            self.repeat_if(self.test("eq", self.load(label, element="i64"), RUNNING), top)
+        return self.load(label, element="i64")
+
+    def _squared_distance(self, w: str, centre: str, trap: str) -> str:
+        """‖R(w − c)‖²."""
+        size = self.size
+        root = self.address("%roots", self.index(trap, size * size if self.dense else size, 0))
+        offset = self.array(size)
+        for j in self.range(0, size):
+            self.store(
+                self.apply("sub", self.load(w, j), self.load("%centres", self.index(centre, size, j))), offset, j
+            )
+        total = self._variable(self.constant(0))
+        for j in self.range(0, size):
+            component = self._variable(self.constant(0))
+            if self.dense:
+                for k in self.range(0, size):
+                    self._add_product(component, self.load(root, self.index(j, size, k)), self.load(offset, k))
+            else:
+                self._add_product(component, self.load(root, j), self.load(offset, j))
+            self._add_product(total, self.load(component), self.load(component))
+        return self.load(total)

@@ -12,13 +12,15 @@ from .llvm import Body
 _LN2 = (0.6931471805599453, 2.3190468138462996e-17)
 _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
 _SHIFT = 1.5 * 2**52  # Adding this rounds to an integer, and leaves that integer in the low bits.
+_COST = 25  # roughly the operations in one of these functions
 
 
 class Lanes:
     """A value under construction, with ordinary operators."""
 
     def __init__(self, body: "VectorBody", name: str) -> None:
-        self.body, self.name = body, name
+        self.body = body
+        self.name = name
 
     def like(self, other: "Lanes | float") -> "Lanes":
         return other if isinstance(other, Lanes) else Lanes(self.body, self.body.constant(other))
@@ -51,7 +53,8 @@ class Lanes:
 
     def bits(self, *steps: tuple[str, int]) -> "Lanes":
         """Integer operations on the representation."""
-        body, module = self.body, self.body.module
+        body = self.body
+        module = body.module
         value = body.value(f"bitcast {module.real} {self.name} to {module.integer}")
         for operation, operand in steps:
             value = body.value(f"{operation} {module.integer} {value}, {module.literal('i64', str(operand))}")
@@ -117,7 +120,8 @@ def _sine(x: Lanes, quarter_turns: int) -> Lanes:
     shifted = x * (1 / _HALF_PI[0]) + _SHIFT
     r = x.reduced(shifted - _SHIFT, _HALF_PI).clamp(-1, 1)  # The clamp matters only beyond 2⁵¹.
     series = [(-1) ** (k // 2) / math.factorial(k) for k in range(18)]
-    sine, cosine = r * (r * r).polynomial(series[1::2]), (r * r).polynomial(series[::2])
+    sine = r * (r * r).polynomial(series[1::2])
+    cosine = (r * r).polynomial(series[::2])
     odd, opposite = (shifted.bits(("add", quarter_turns), ("and", bit), ("shl", 52)) for bit in (1, 2))
     value = odd.choose("oeq", 0, sine, cosine)
     return opposite.choose("oeq", 0, value, value.op("neg"))
@@ -149,8 +153,10 @@ def atan(x: Lanes) -> Lanes:
 
 def power(x: Lanes, y: Lanes) -> Lanes:
     """Its error grows with |y log x|."""
-    size, whole = y.choose("oeq", 0, 1, exp(y * log(abs(x)))), y.op("floor")
-    sign = (y * 0.5).choose("oeq", (y * 0.5).op("floor"), 1, y.choose("oeq", whole, -1, math.nan))
+    size = y.choose("oeq", 0, 1, exp(y * log(abs(x))))
+    half = y * 0.5
+    # For a negative x, the sign is 1 if y is even, −1 if it is odd, and otherwise undefined.
+    sign = half.choose("oeq", half.op("floor"), 1, y.choose("oeq", y.op("floor"), -1, math.nan))
     return size * x.choose("olt", 0, sign, 1)
 
 
@@ -164,7 +170,7 @@ _FUNCTIONS = {f.__name__: f for f in (exp, expm1, log, log1p, tanh, sinh, cosh, 
 class VectorBody(Body):
     def transcendental(self, name: str, *arguments: str) -> str:
         values = [Lanes(self, argument) for argument in arguments]
-        self.module.cost += 25
+        self.module.cost += _COST
         if name == "pow":
             return power(*values).name
         if name in _FUNCTIONS:
