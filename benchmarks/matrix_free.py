@@ -12,7 +12,8 @@ import time
 import numpy as np
 
 import saddlescope as ss
-from saddlescope.stability.sizes import local_at, points_of
+from saddlescope.stability.local import Local
+from saddlescope.stability.search import find_points
 from saddlescope.systems import Map
 
 STEP = 0.2
@@ -21,9 +22,10 @@ STEP = 0.2
 def verdict(game):
     """The point and GDA's spectral radius there, compilation included."""
     began = time.perf_counter()
-    (point,) = points_of(game, None, None).points
-    local = local_at(Map(game, ss.methods.GDA(STEP)), point)
-    assert local.judgement[0] != "undecided"
+    system = Map(game, ss.methods.GDA(STEP))
+    (point,) = find_points(system, None).points
+    local = Local.of(system, point)
+    assert local.judgement.verdict != "undecided"
     return time.perf_counter() - began, float(np.exp(local.spectrum.rate))
 
 
@@ -32,7 +34,7 @@ def against_dense(data):
     ours, radius = verdict(game)
     began = time.perf_counter()
     # The peer gets its Jacobian in closed form, which is faster than any differentiation.
-    rows, size = game.engine.held, game.n_min
+    rows, size = game.engine.held, game.players.length("x")
     rows, eye = np.asarray(rows), np.eye(size)
     jacobian = np.block([[0 * eye, eye / 2], [-eye / 2, (rows.T @ rows / len(rows) + eye) / 4]])
     dense = np.abs(1 - STEP * np.linalg.eigvals(jacobian)).max()

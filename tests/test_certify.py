@@ -289,7 +289,7 @@ def test_a_users_method_is_proved():
 def test_boxes_hold_the_orbits_of_their_starts(name, options):
     game, random = RandomGame(1, 1, 2, shift=1.0), np.random.default_rng(0)
     model = Model(ExactField(game.game()), build(name, 0.05, 1.5, **options), 1)
-    size = 3 * (1 + model.method.slots)
+    size = 3 * (1 + len(model.method.memory))
     states, own = (Frame(0.1 * random.normal(size=n), np.eye(n) + 0.2 * random.normal(size=(n, n))) for n in (size, 3))
     dynamics = Dynamics(states, model.increment, start=(own, model.start))
     images = dynamics.begin(Interval.around(np.full((1, 3), 0.1), 0.001))

@@ -1,24 +1,26 @@
 """The smallest changes that make a point attract, each confirmed by a run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from ..bifurcations.branches import Branch, Family
-from ..bifurcations.events import Along
-from ..games.game import Game
+from ..bifurcations.branches import Branch
 from ..methods import BUILT_IN
-from ..methods.contract import Method
 from ..numerics.arrays import Floats
-from ..stability.local import Interval, Local
-from ..stability.stationary import Stationary
-from ..systems import Flow, Map, primary, shared
-from ..systems.linear import field_jacobian
+from ..stability.local import Local
+from ..stability.steps import Interval, Stability
+from ..systems import Map, System
+from ..systems.linearisation import Dense
 from ..systems.orbits import Stepper
-from ..systems.ranges import Range
+from ..systems.stationarity import Stationary
+from .penalty import PenaltyPath, penalty_branch
 
-_PENALTY = "L2 penalty"  # no formula can have a parameter of this name
+_DISTANCES = (1e-3, 1e-7)  # From which a run starts: an ordinary one, and one for a basin that is very small.
+_ABOVE_ROUNDING = 1e-9  # Of the point's own size, which is added to those.
+_CLOSED_IN = 1 / 20  # Of that distance: further than any transient of a neutral orbit would come.
+_LEFT = 1e6  # times that distance
 
 
 @dataclass(frozen=True)
@@ -34,24 +36,24 @@ class Remedy:
 
 
 def confirmed(local: Local) -> bool:
-    """Whether a run from near the point closes in on it."""
-    system = local.system
-    assert isinstance(system, Map | Flow)
-    if local.spectrum.verdict != "attracting" or local.judgement[0] != "attracting":  # The first is cheaper.
-        return False
-    z, direction = local.point.z, np.random.default_rng(0).normal(size=system.n)
-    for size in (1e-3, 1e-7):
-        start = np.clip(z + (size + 1e-9 * np.abs(z)) * direction, *system.game.limits)
-        distance, w = np.abs(start - z).max(), system.start(start)
-        stepper = Stepper(system, w, operations=4e8)
-        ticks = int(np.clip(3 / (-local.spectrum.rate * stepper.tick), 16, stepper.budget / 2))
-        for _ in range(10):
-            path = stepper(w, 16, -(-ticks // 16))
-            w, reach = path[-1], np.abs(path[-4:, : system.n] - z).max()
-            if reach <= distance / 20:
-                return True
-            if stepper.left <= 0 or not reach < 1e6 * distance:
-                break
+    """Whether the point attracts, and a run from near it closes in."""
+    return local.attracts and any(_closes_in(local, distance) for distance in _DISTANCES)
+
+
+def _closes_in(local: Local, size: float) -> bool:
+    system, z = local.system, local.point.z
+    direction = np.random.default_rng(0).normal(size=system.n)
+    start = system.constraint.project(z + (size + _ABOVE_ROUNDING * np.abs(z)) * direction)
+    distance, w = np.abs(start - z).max(), system.start(start)
+    stepper = Stepper(system, w, operations=4e8)
+    ticks = int(np.clip(np.log(_CLOSED_IN) / (local.spectrum.rate * stepper.tick), 16, stepper.budget / 2))
+    for _ in range(10):
+        path = stepper(w, 16, -(-ticks // 16))
+        w, reach = path[-1], np.abs(path[-4:, : system.n] - z).max()
+        if reach <= _CLOSED_IN * distance:
+            return True
+        if stepper.left <= 0 or not reach < _LEFT * distance:
+            break
     return False
 
 
@@ -59,81 +61,65 @@ def _just_inside(edge: float, far: float) -> float:
     """A short number about a tenth of the way beyond `edge`, towards the interval's `far` end."""
     room = min(0.2 * edge, abs(far - edge))
     target = edge + np.sign(far - edge) * room / 2
-    return next(v for v in (float(f"{target:.{d}e}") for d in range(17)) if abs(v - target) <= room / 4)
+    roundings = (float(f"{target:.{digits}e}") for digits in range(17))
+    return next(value for value in roundings if abs(value - target) <= room / 4)
 
 
 def _nearest(local: Local, change: Literal["step", "ratio"], intervals: list[Interval]) -> Remedy | None:
-    index = local.system.step_index + (change == "ratio")
-    edges = [pair for low, high in intervals for pair in ((low, high), (high, low)) if 0 < pair[0] < np.inf]
+    index = local.system.parameters.index(change)
+    edges = [(edge, far) for interval in intervals for edge, far in (interval, interval[::-1]) if 0 < edge < np.inf]
     for edge, far in sorted(edges, key=lambda pair: abs(np.log(pair[0] / local.system.p[index]))):
         value = _just_inside(edge, far)
-        changed = Local(local.system.changed(index, value), local.point)
+        changed = Local.of(local.system.changed(index, value), local.point)
         if confirmed(changed):
-            return Remedy(change, edge, value, changed.spectrum.rate, local.point.z)
+            return Remedy(change=change, threshold=edge, value=value, rate=changed.spectrum.rate, point=local.point.z)
     return None
 
 
-def regularised(game: Game) -> Game:
-    """The game with ρz added to F, as by (ρ/2)(‖x‖² − ‖y‖²), and ρ as its last parameter."""
-
-    def build() -> Game:
-        count = len(game.params)
-        field = game.engine.compile(
-            lambda z, p: game.raw_field.trace(z, p[:count]) + p[count] * z, game.size, count + 1
-        )
-        return replace(game, raw_field=field, symbolic=None)
-
-    return replace(shared(game, _PENALTY, build), params={**game.params, _PENALTY: 0.0})
-
-
-def penalty_branch(game: Game, point: Stationary, box: Floats) -> Branch | None:
-    """The point as the penalty grows from zero, until it folds away or the penalty swamps the game."""
-    size = np.linalg.norm(field_jacobian(game)(point.z, game.values), 2)
-    if point.degenerate or not 0 < size < np.inf:
+def _regularisation(path: PenaltyPath) -> Remedy | None:
+    if not path.stable:
         return None
-    family = Family(regularised(game), Range(_PENALTY, 0.0, 4 * size), len(game.params), box)
-    branch = family.branch(family.seed(point.z, 0.0), confined=False, forward=True)
-    if branch is None:
-        return None
-    onward = np.cumprod([node.tangent[-1] > 0 for node in branch.nodes]).sum()
-    return Branch(family, branch.nodes[: onward + 1])
-
-
-def _penalty(method: Method, branch: Branch) -> Remedy | None:
-    family = branch.family
-    along = Along(method.name, primary(family.game, method), len(family.game.params) - 1, branch, leading=True)
-    stable = along.stable()
-    if not stable:
-        return None
-    edge, far = stable[0]
-    if edge < 1e-12 * far or along.scan.spectrum.signs[0, 0] == 0:  # neutral as it is, so any penalty will do
-        edge = 0.0
+    edge, far = path.stable
     value = _just_inside(edge, far) if edge else float(f"{far / 100:.0e}")
-    values, points, _ = along.curve()
-    rising = np.cumprod(np.r_[True, np.diff(values) > 0]).astype(bool)
-    if value > values[rising][-1]:
+    changed = path.at(value)
+    if not (changed and confirmed(changed)):
         return None
-    guess = np.array([np.interp(value, values[rising], column) for column in points[rising].T])
-    point = family.at(family.span.place(value)).near(guess)
-    changed = point and Local(along.system.changed(along.index, value), point)
-    if changed and confirmed(changed):
-        return Remedy("regularisation", edge, value, changed.spectrum.rate, changed.point.z)
-    return None
+    return Remedy(
+        change="regularisation", threshold=edge, value=value, rate=changed.spectrum.rate, point=changed.point.z
+    )
 
 
-def remedies(local: Local, branch: Branch | None) -> list[Remedy]:
-    system, found = local.system, []
-    if system.model == "map":
-        found.append(_nearest(local, "step", local.steps.intervals))
-    if system.game.n_min < system.n:
-        ratio = system.method.ratio
-        found.append(_nearest(local, "ratio", local.scan(system.step_index + 1, (ratio / 10, ratio * 30)).intervals))
-    if branch:
-        found.append(_penalty(system.method, branch))
-    return [remedy for remedy in found if remedy]
+class Adviser:
+    """At one point, with the work that all methods there share."""
 
+    def __init__(self, system: System, point: Stationary, box: Floats) -> None:
+        self._system, self._point, self._box = system, point, box
+        self._alternatives: dict[tuple[float, float], list[str]] = {}
 
-def alternatives(game: Game, point: Stationary, step: float, ratio: float) -> list[str]:
-    """The built-in methods, with their default options, that the point attracts at this step and ratio."""
-    methods = [rule(step, ratio) for rule in BUILT_IN.values() if not (rule.continuous or rule.assumes)]
-    return [str(method) for method in methods if confirmed(Local(Map(game, method), point))]
+    @cached_property
+    def _branch(self) -> Branch | None:
+        return penalty_branch(self._system, self._point, self._box)
+
+    def remedies(self, local: Local, steps: Stability | None) -> list[Remedy]:
+        system, found = local.system, []
+        if steps:
+            found.append(_nearest(local, "step", steps.intervals))
+        if "ratio" in system.knobs:
+            assert isinstance(local.linearisation, Dense)
+            ratio = system.method.ratio
+            ratios = Stability(local.linearisation, system.parameters.index("ratio"), (ratio / 10, ratio * 30))
+            found.append(_nearest(local, "ratio", ratios.intervals))
+        if self._branch:
+            found.append(_regularisation(PenaltyPath(system.method, self._branch)))
+        return [remedy for remedy in found if remedy]
+
+    def alternatives(self, system: System) -> list[str]:
+        """The built-in methods, with their default options, that the point attracts at this system's step and ratio."""
+        if system.method.step is None:
+            return []
+        setting = system.method.step, system.method.ratio
+        if setting not in self._alternatives:
+            methods = [rule(*setting) for rule in BUILT_IN.values() if not (rule.continuous or rule.assumes)]
+            drawn = [method for method in methods if confirmed(Local.of(Map(system.game, method), self._point))]
+            self._alternatives[setting] = list(map(str, drawn))
+        return self._alternatives[setting]

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..games.game import Game
 from ..numerics.arrays import Floats
 from ..numerics.chains import SHORT, Chain, passes
 from ..numerics.continuation import Curve, Solution, correct, follow, length
-from ..stability.stationary import Stationarity
+from ..systems import System
 from ..systems.linear import field_jacobian
 from ..systems.ranges import Range
+from ..systems.stationarity import Stationarity
 
 _MAX_NODES = 2000
 
@@ -23,36 +23,35 @@ class Family(Curve):
 
     largest = 1 / 40
 
-    def __init__(self, game: Game, span: Range, index: int | None, box: Floats) -> None:
+    def __init__(self, system: System, span: Range, index: int | None, box: Floats) -> None:
         """`index` is the parameter's place among the game's, or None if it belongs to the method."""
-        self.game, self.span, self._index, self.box = game, span, index, box
+        self.system, self.span, self._index, self.box = system, span, index, box
+        self.game = game = system.game
         self.scale = (box[1] - box[0]) / 4 * max(1, game.size / 200) ** 0.5
         self.width = float((box[1] - box[0]).max())
-        self.batched = not game.large
-        self._equations = Stationarity(game, game.values, box)
+        self.batched = system.algebra.dense
+        self._equations = Stationarity(system, box)
+
+    def system_at(self, t: float | Floats) -> System:
+        return self.system if self._index is None else self.system.changed(self._index, self.span.value(t))
 
     def values(self, t: float | Floats) -> Floats:
-        if self._index is None:
-            return self.game.values
-        values = np.full((*np.shape(t), len(self.game.params)), self.game.values)
-        values[..., self._index] = self.span.value(t)
-        return values
+        return self.system_at(t).values
 
     def at(self, t: float | Floats) -> Stationarity:
-        self._equations.values = self.values(t)
-        return self._equations
+        return self._equations.at(self.system_at(t))
 
     def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
         equations, point = self.at(u[..., -1]), u[..., :-1] * self.scale
         jacobian = np.zeros((*point.shape, u.shape[-1]))
         jacobian[..., :-1] = equations.jacobian(point) * self.scale
         if self._index is not None:
-            slopes = field_jacobian(self.game, parameters=True)(equations.project(point), equations.values)
+            slopes = field_jacobian(self.game, parameters=True)(equations.project(point), equations.system.values)
             jacobian[..., -1] = slopes[..., self._index] * self.span.slope(u[..., -1:])
         return equations.f(point), jacobian
 
     def corner_between(self, u: Floats, v: Floats) -> Any:
-        if not self.game.bounds:
+        if not self.system.constraint.binds:
             return False
         here, there = (self.point(w) == w[..., :-1] * self.scale for w in (u, v))
         return (here != there).any(axis=-1)

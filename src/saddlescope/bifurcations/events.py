@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..games.constraints import Face
 from ..numerics.arrays import Complexes, Floats
 from ..numerics.crossings import Crossing, Scan
 from ..numerics.newton import inverse
@@ -14,9 +15,9 @@ from ..numerics.spectrum import Spectrum
 from ..numerics.tolerances import EPS
 from ..records import unlisted
 from ..stability.local import Local
-from ..stability.stationary import Stationary
 from ..systems import Flow, Map
-from ..systems.linear import linearised
+from ..systems.linearisation import spectra_on_any_face
+from ..systems.stationarity import Stationary
 from .branches import Branch
 from .normal_form import Mode, lyapunov
 
@@ -77,19 +78,7 @@ class Along:
 
     def spectra(self, places: Floats) -> Spectrum:
         z, error, values = self._points(places)
-        system = self.system.changed(self.index, values)
-        held = np.zeros((len(z), system.size), bool)
-        held[:, : system.n] = (z[:, None] == system.game.limits).any(axis=1)
-
-        def matrices(z: Floats) -> Floats:
-            matrices = linearised(system, z)
-            if not held.any():
-                return matrices
-            # A variable that a bound holds stands in as a mode that dies at once, so that sizes match.
-            gone = -1.0 if system.model == "map" else -np.abs(matrices).max(axis=(1, 2), keepdims=True) - 1e-300
-            return np.where(held[:, None] | held[:, :, None], gone * np.eye(system.size), matrices)
-
-        return Spectrum.of(matrices(z), system.model == "map", (lambda: matrices(z + error)) if error.any() else None)
+        return spectra_on_any_face(self.system.changed(self.index, values), z, error)
 
     @cached_property
     def scan(self) -> Scan:
@@ -119,8 +108,9 @@ class Along:
 
     def local(self, place: float) -> Local:
         (z,), (error,), (value,) = self._points(np.array([place]))
-        system, free = self.system.changed(self.index, value), ~(z == self.system.game.limits).any(axis=0)
-        return Local(system, Stationary(z, error, free, obstacle=system.game.singularity(z, system.values, 1e-9)))
+        system = self.system.changed(self.index, value)
+        obstacle = system.game.singularity(z, system.values, 1e-9)
+        return Local.of(system, Stationary(z=z, error=error, face=Face(system.constraint.inner(z)), obstacle=obstacle))
 
     def bifurcations(self) -> tuple[list[Bifurcation], list[str]]:
         found, notes = [], []
@@ -135,7 +125,7 @@ class Along:
             if crossing.jump or local.point.obstacle:
                 cause = local.point.obstacle or "a growth rate jumps across zero"
                 notes.append(f"{self.label} changes stability at {name} = {value:.6g}, not smoothly: {cause}.")
-            elif local.rests:
+            elif local.linearisation.rests:
                 found += self._classify(crossing, local)
         return found, notes
 
@@ -201,7 +191,7 @@ class Along:
         if mode is None or not np.isfinite(mode.q).all():
             note = "several modes are critical at or very near this value, so no single coefficient decides"
             return self._event(crossing, kind, len(values), frequency=frequency, criticality="degenerate", note=note)
-        if self.system.method.keeper.rule.assumes:
+        if self.system.method.assumes:
             note = "the step is not smooth at the point, so there is no Lyapunov coefficient"
             return self._event(crossing, kind, 1, frequency=frequency, criticality="degenerate", note=note)
         sides = [(side, Mode.nearest(side, mu)) for side in map(self.local, (crossing.low, crossing.high))]

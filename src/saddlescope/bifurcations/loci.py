@@ -11,11 +11,12 @@ from ..numerics.arrays import Floats
 from ..numerics.brackets import bracket
 from ..numerics.chains import Chain, passes
 from ..numerics.continuation import Curve, Solution, correct, follow
-from ..stability.local import Local, free_part
-from ..stability.stationary import Stationarity, Stationary
+from ..stability.local import Local
 from ..systems import Flow, Map
-from ..systems.linear import field_jacobian, linearised
+from ..systems.linear import field_jacobian
+from ..systems.linearisation import jacobians
 from ..systems.ranges import Range
+from ..systems.stationarity import Stationarity, Stationary
 from .events import Bifurcation, Type
 from .normal_form import Mode, lyapunov
 
@@ -52,7 +53,8 @@ class Locus(Curve):
     def __init__(self, system: Map | Flow, spans: list[Range], box: Floats, event: Bifurcation) -> None:
         self.system, self.spans, self.kind, self._label = system, spans, event.type, event.method
         self._indices, self.scale = [span.index(system) for span in spans], (box[1] - box[0]) / 4
-        self._equations, self._free = Stationarity(system.game, system.values, box), event.local.point.free
+        self._equations = Stationarity(system, box)
+        self._face, self._moving = event.local.point.face, event.local.linearisation.moving
         self.rotating = event.type in ("hopf", "neimark-sacker")
         spectrum = event.local.spectrum
         turn = np.abs(np.angle(1 + spectrum.eigenvalues)) if spectrum.discrete else np.abs(spectrum.eigenvalues.imag)
@@ -70,17 +72,17 @@ class Locus(Curve):
         return self.system.changed(self._indices[0], values[..., 0]).changed(self._indices[1], values[..., 1])
 
     def _stationarity(self, u: Floats) -> tuple[Floats, Floats]:
-        equations, point, system = self._equations, u[:-2] * self.scale, self.at(u)
-        equations.values, jacobian = system.values, np.zeros((len(point), len(u)))
+        point, system = u[:-2] * self.scale, self.at(u)
+        equations, jacobian = self._equations.at(system), np.zeros((len(point), len(u)))
         jacobian[:, :-2] = equations.jacobian(point) * self.scale
         for k, (span, index) in enumerate(zip(self.spans, self._indices, strict=True)):
-            if index < system.step_index:
+            if index < len(system.values):
                 slopes = field_jacobian(system.game, parameters=True)(self.point(u), system.values)
                 jacobian[:, k - 2] = slopes[:, index] * span.slope(u[k - 2])
         return equations.f(point), jacobian
 
     def _matrices(self, u: Floats) -> Floats:
-        return free_part(linearised(self.at(u), self.point(u)), self._free)
+        return self._moving.restrict(jacobians(self.at(u), self.point(u), self._face))
 
     def critical_pair(self, u: Floats, matrix: Floats | None = None) -> Floats:
         """The two eigenvalues that continue the pair at the last solution. They may have turned real."""
@@ -131,7 +133,7 @@ class Locus(Curve):
         residual, jacobian = self._stationarity(u)
         if (
             np.abs(residual).max() > 1e-7 * np.abs(jacobian).max() + 1e-12
-            or ((self.point(u) == u[:-2] * self.scale) != self._free).any()
+            or ((self.point(u) == u[:-2] * self.scale) != self._face.free).any()
         ):
             return None
         self.pair = self.critical_pair(u) if self.rotating else self.pair
@@ -184,10 +186,10 @@ class Locus(Curve):
         mu = complex(pair[pair.imag.argmax()])
         rotation = -float(((pair[0] - pair[1]) ** 2).real)
         frequency = abs(float(np.angle(1 + mu))) if self.system.model == "map" else mu.imag
-        if mu.imag <= 0 or self.system.method.keeper.rule.assumes:
+        if mu.imag <= 0 or self.system.method.assumes:
             return rotation, frequency, np.nan
         z = self.point(u)
-        local = Local(self.at(u), Stationary(z, 0 * z, self._free))
+        local = Local.of(self.at(u), Stationary(z, 0 * z, self._face))
         coefficient, size = lyapunov(local, Mode.nearest(local, mu))
         return rotation, frequency, coefficient if abs(coefficient) > 1e-12 * size else 0.0
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..engines.base import Array
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Complexes, Floats
 from ..numerics.crossings import Crossing, Scan
+from ..numerics.iterative import SURE, solve
 from ..numerics.spectrum import Spectrum
-from ..stability.matrix_free import KrylovLocal
-from ..stability.solvers import SURE, solve
+from ..stability.local import Local
 from ..systems import shared
 from ..systems.linear import field_product
+from ..systems.matrix_free import Krylov, price
 from .branches import Family
 from .events import Along, Bifurcation
 
@@ -45,15 +46,17 @@ class KrylovFamily(Family):
 
 @dataclass(frozen=True)
 class KrylovAlong(Along):
-    _known: dict[float, KrylovLocal] = field(default_factory=dict)
+    _known: dict[float, Local] = field(default_factory=dict)
+    _vectors: dict[float, Complexes] = field(default_factory=dict)
 
-    def local(self, place: float) -> KrylovLocal:
+    def local(self, place: float) -> Local:
         if place not in self._known:
             plain = super().local(place)
-            near = min(self._known, key=lambda other: abs(other - place), default=None)
-            vector = None if near is None else self._known[near].found.vector
-            self._known[place] = local = KrylovLocal(plain.system, plain.point, near=vector, hasty=True)
-            _ = local.found
+            point = plain.point
+            near = min(self._vectors, key=lambda other: abs(other - place), default=None)
+            vector = None if near is None else self._vectors[near]
+            krylov = Krylov(plain.system, point.z, point.error, point.face, near=vector, hasty=True)
+            self._known[place], self._vectors[place] = Local(point, krylov), krylov.found.vector
         return self._known[place]
 
     def spectra(self, places: Floats) -> Spectrum:
@@ -66,7 +69,7 @@ class KrylovAlong(Along):
     @cached_property
     def scan(self) -> Scan:
         last = len(self.branch.nodes) - 1
-        affordable = int(min(33, 3e7 / (field_product(self.system.game).cost + 300 * self.system.size)))
+        affordable = int(min(33, 3e7 / price(field_product(self.system.game), self.system.size)))
         count = max(5, last // 4, affordable)
         return Scan(self.spectra, np.linspace(0, last, count), leading=True, depth=2 + affordable // 8)
 

@@ -19,20 +19,20 @@ class Mode:
 
     @classmethod
     def nearest(cls, local: Local, eigenvalue: complex) -> "Mode":
-        value, q, left = local.eigenvectors(eigenvalue)
-        q = q / (np.linalg.norm(q[: local.point.free.sum()]) or 1)
+        value, q, left = local.linearisation.eigenvectors(eigenvalue)
+        q = q / (np.linalg.norm(local.linearisation.moving.embed(q)[: local.system.n]) or 1)
         return cls(value, q, (left / (left @ q)).conj())
 
 
 def _multilinear(local: Local, *vectors: Complexes) -> Complexes:
     """A derivative of the motion along complex directions, from its values along real ones."""
-    system, free = local.system, local.free
+    system, free = local.system, local.linearisation.moving
     choices = np.array(list(product((0, 1), repeat=len(vectors))))
     directions = np.zeros((len(vectors), len(choices), system.size))
     for k, vector in enumerate(vectors):
-        directions[k][:, free] = np.array([vector.real, vector.imag])[choices[:, k]]
+        directions[k] = free.embed(np.array([vector.real, vector.imag])[choices[:, k]])
     values = system.directional(len(vectors))(local.state, system.p, *directions)
-    return 1j ** choices.sum(axis=1) @ values[:, free]
+    return 1j ** choices.sum(axis=1) @ free.coordinates(values)
 
 
 @np.errstate(all="ignore")
@@ -40,7 +40,9 @@ def quadratic_terms(local: Local, mode: Mode) -> tuple[Complexes, Complexes]:
     """h11 and h20: how a small oscillation shifts its centre, and its second harmonic."""
     mu, q = mode.eigenvalue, mode.q
     twice = 2 * mu + mu * mu if local.system.model == "map" else 2 * mu
-    return local.response(0, _multilinear(local, q, q.conj())), local.response(twice, _multilinear(local, q, q))
+    return local.linearisation.response(0, _multilinear(local, q, q.conj())), local.linearisation.response(
+        twice, _multilinear(local, q, q)
+    )
 
 
 @np.errstate(all="ignore")

@@ -12,8 +12,8 @@ from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
 from ..records import unlisted
-from ..stability.sizes import points_of
-from ..systems import Flow, Map, ode_of, primary
+from ..stability.search import find_points
+from ..systems import Flow, Map, NoSuchParameter, ode_of, primary
 from ..systems.linear import field_jacobian
 from ..systems.ranges import Range
 from .branches import Branch, Family
@@ -41,7 +41,7 @@ class Track:
 def systems_for(game: Game, methods: dict[str, Method], order: int) -> tuple[Systems, list[str]]:
     """Each method and its ODE, with a note for each ODE that doesn't exist."""
     systems: Systems = []
-    notes = []
+    notes: list[str] = []
     for label, method in methods.items():
         systems.append((label, primary(game, method)))
         flow, obstacle = ode_of(game, method, order)
@@ -59,9 +59,7 @@ def having(systems: Systems, spans: list[Range], notes: list[str]) -> Systems:
             for span in spans:
                 span.index(system)
             kept.append((label, system))
-        except InputError as error:
-            if "ambiguous" in str(error):
-                raise
+        except NoSuchParameter as error:
             errors.append(error)
             notes.append(f"{label} is left out: it doesn't have what is varied.")
     if not kept:
@@ -78,13 +76,13 @@ class Survey:
         """Branches are looked for at so many `slices` of the range."""
         index = span.index(systems[0][1])
         family, self._along = Family, Along
-        if game.large:
+        if not systems[0][1].algebra.dense:
             from .matrix_free import KrylovAlong, KrylovFamily
 
             if game.bounds:
                 raise InputError("With bounds, a point can be followed only in a game of up to 200 variables.")
             family, self._along, guess = KrylovFamily, KrylovAlong, game.guess if guess is None else guess
-        self.family = family(game, span, index if index < len(game.params) else None, box)
+        self.family = family(systems[0][1], span, index if index < len(game.params) else None, box)
         self.events: list[Bifurcation] = []
         self.tracks: list[Track] = []
         self.notes: list[str] = []
@@ -120,7 +118,7 @@ class Survey:
 
     def _points(self, guess: Floats | None, t: float, effort: float) -> list[Floats]:
         game, values = self.family.game, self.family.values(t)
-        points = points_of(game, self.family.box, guess, values, effort).points
+        points = find_points(self.family.system_at(t), self.family.box, guess, effort).points
         regular = [point.z for point in points if not (point.degenerate or point.obstacle)]
         if len(regular) > 1 and effort < 1:  # Where there are several, some are hard for Newton's method to find.
             return self._points(guess, t, 1)
@@ -140,7 +138,7 @@ class Survey:
             events, notes = along.bifurcations()
             values, points, growth = along.curve()
             if system.model == "map":
-                growth = growth / system.changed(along.index, values).p[:, system.step_index]
+                growth = growth / system.changed(along.index, values).step
             self.tracks.append(Track(label, system.model, number, along.stable(), values, points, growth))
             self.notes += notes
             if not growth.any():
@@ -151,7 +149,7 @@ class Survey:
                 self._record(event)
                 if (
                     event.type == "branch-point"
-                    and not self.family.game.large
+                    and self.family.batched
                     and not any(np.allclose(event.u, u) for u in switched)
                 ):
                     switched.append(event.u)
@@ -165,7 +163,9 @@ class Survey:
                 at_zero = abs(u[-1] - family.span.place(0)) < 1e-6
                 where = f"near {family.span.name} = {0 if at_zero else family.span.value(u[-1]):.4g}"
                 inside = family.at(u[-1]).inside(u[:-1] * family.scale) or not self._confined
-                touching = (np.abs(u[:-1] * family.scale - family.game.limits) < 1e-4 * family.scale).any(axis=0)
+                touching = (np.abs(u[:-1] * family.scale - family.game.constraint.hull) < 1e-4 * family.scale).any(
+                    axis=0
+                )
                 if touching.any():
                     yield f"{family.game.variables[int(touching.argmax())]} meets its bound {where}."
                 else:

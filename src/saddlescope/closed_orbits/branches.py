@@ -122,7 +122,7 @@ class Walk:
         )
 
     def _visit(self, stop: Stop) -> Landmark | None:
-        (node, cycle), stops, limits = stop, self._stops, self.loop.system.game.limits
+        (node, cycle), stops, limits = stop, self._stops, self.loop.system.game.constraint.hull
         if stops and self.loop.system.game.bounds and not cycle.within(limits):
             touching = between(self.loop, stops[-1].solution, node, lambda s: self.loop.describe(s.u).room(limits))
             stops += [touching] if touching else []

@@ -40,7 +40,7 @@ class Stop(NamedTuple):
 def why_it_stopped(loop: Loop, family: Family, stops: list[Stop], rising: bool) -> Landmark:
     u, cycle = stops[-1].solution.u, stops[-1].cycle
     value = float(cycle.value or 0)
-    if cycle.room(loop.system.game.limits) <= 0.05:
+    if cycle.room(loop.system.game.constraint.hull) <= 0.05:
         return Landmark("bound", value, AT_A_BOUND)
     if cycle.size < 0.02 * loop.scale:
         return Landmark("birth", value, point=cycle.centre)
@@ -77,7 +77,7 @@ def slowing(loop: Loop, family: Family, u: Floats, cycle: Cycle) -> Landmark | N
     point = family.at(t).near(slowest)
     near = (0.02 if loop.system.model == "ode" else 0.1) * cycle.size
     if point and np.linalg.norm(point.z - slowest) < near:
-        signs = Local(loop.system.at(loop.parameters(u)), point).spectrum.signs
+        signs = Local.of(loop.system.at(loop.parameters(u)), point).spectrum.signs
         if (signs > 0).any() and (signs < 0).any():
             reason = "the cycle runs into a saddle, and its period grows without bound"
             return Landmark("homoclinic", cycle.value or 0.0, reason, point.z)

@@ -49,7 +49,9 @@ def small_cycle(local: Local, mode: Mode, amplitude: float) -> Guess:
     angles, (h11, h20) = np.linspace(0, 2 * np.pi, 192, endpoint=False), quadratic_terms(local, mode)
     wave, states = amplitude * np.exp(1j * angles)[:, None], np.tile(local.state, (len(angles), 1))
     first, second = 2 * (wave * mode.q).real, (amplitude**2 * h11 + wave**2 * h20).real
-    states[:, local.free] += first + second if np.abs(second).max() < 0.3 * np.abs(first).max() else first
+    states += local.linearisation.moving.embed(
+        first + second if np.abs(second).max() < 0.3 * np.abs(first).max() else first
+    )
     frequency = abs(np.angle(1 + mode.eigenvalue)) if local.system.model == "map" else mode.eigenvalue.imag
     return Guess(angles, states, 2 * np.pi / frequency)
 
@@ -84,7 +86,7 @@ def solved(label: str, system: Map | Flow, span: Range | None, guess: Guess) -> 
                 accepted = loop.settled(correct(loop, u, np.eye(len(u))[-1]))
             if accepted and loop.winds_once(accepted.u):
                 cycle = loop.describe(accepted.u)
-                if cycle.sound and cycle.within(system.game.limits):
+                if cycle.sound and cycle.within(system.game.constraint.hull):
                     return loop, accepted
             if loop.exhausted:
                 break

@@ -15,9 +15,9 @@ from ..fates.rules import Signature
 from ..fates.sorting import NEUTRAL_ORBIT, WANDERING
 from ..numerics.arrays import Floats
 from ..numerics.continuation import Solution, correct
-from ..numerics.newton import spread
+from ..numerics.sampling import spread
 from ..stability.local import Local
-from ..stability.stationary import find_points
+from ..stability.search import find_points
 from ..systems import Flow, Map
 from ..systems.orbits import Stepper
 from ..systems.ranges import Range
@@ -40,14 +40,14 @@ class CycleSearch:
         self.observed: list[Cycle] = []
         """Attracting cycles that are no smooth closed curve, as runs found them."""
         game, random = system.game, np.random.default_rng(0)
-        points = find_points(game, system.values, box, effort=1 / 32).points
-        self._locals = [Local(system, point) for point in points[:12] if not (point.degenerate or point.obstacle)]
+        points = find_points(system, box, effort=1 / 32).points
+        self._locals = [Local.of(system, point) for point in points[:12] if not (point.degenerate or point.obstacle)]
         width, count = box[1] - box[0], 192 if game.size <= 20 else 48
         starts = [box[0] + width * spread(count // 2, game.size, 1)]
         for centre in [local.point.z for local in self._locals] or [np.clip(0.0, *box)]:
             radii = np.geomspace(1e-3, 0.5, max(8, count // 2 // max(1, len(self._locals))))[:, None]
             starts.append(centre + width * radii * random.normal(size=(len(radii), game.size)) / game.size**0.5)
-        self._starts = np.clip(np.vstack([*starts, *([] if start is None else [start])]), *game.limits)
+        self._starts = np.clip(np.vstack([*starts, *([] if start is None else [start])]), *game.constraint.hull)
         self._atlas = Atlas(system, box, 3e8)
         self._labels = self._atlas.pilot(self._starts, 2**16 if system.model == "map" else 2**12)
         if (self._labels == RUNNING).mean() > 0.1:
@@ -71,7 +71,7 @@ class CycleSearch:
                 yield found
 
     def _touches_a_bound(self, states: Floats) -> bool:
-        z, (lower, upper) = states[:, : self.system.n], self.system.game.limits
+        z, (lower, upper) = states[:, : self.system.n], self.system.game.constraint.hull
         return bool(((z <= lower) | (z >= upper)).any())
 
     def _periodic(self, outcome: Outcome) -> tuple[Loop, Solution] | None:
@@ -119,7 +119,7 @@ class CycleSearch:
 
     def _near_points(self) -> Iterator[Guess]:
         """Where the cubic term of a rotating mode balances its growth."""
-        for local in [] if self.system.method.keeper.rule.assumes else self._locals:
+        for local in [] if self.system.method.assumes else self._locals:
             spectrum = local.spectrum
             rotating = np.flatnonzero((spectrum.eigenvalues.imag > 0) & (spectrum.signs != 0))
             for i in sorted(rotating, key=lambda i: abs(spectrum.growth[i] / spectrum.eigenvalues[i].imag))[:3]:

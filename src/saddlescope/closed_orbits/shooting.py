@@ -188,7 +188,7 @@ class Shooting(Loop):
         sizes = np.abs(values[:, :1]) + 1e-300
         growths = (np.log(sizes[:, 0]) + scale) * np.sign(durations[:, 0])
         values = values / sizes * np.exp(np.minimum(growths, 700))[:, None]
-        columns = np.array([periods, growths, sure, residuals, p[:, 0, self.system.step_index]]).T.tolist()
+        columns = np.array([periods, growths, sure, residuals, self.system.parameters.take(p[:, 0], "step")]).T.tolist()
         stepped = self.system.method.step is not None
         return [
             self.cycle(

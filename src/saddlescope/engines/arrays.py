@@ -27,7 +27,7 @@ def _holding(f: Callable[..., Array], held: Any, *arguments: Array) -> Array:
 
 
 class Jitted:
-    affine = False
+    affine = total = False
 
     def __init__(self, engine: "JaxEngine", f: Callable[..., Array], sizes: Sequence[int]) -> None:
         self._engine, self._f, self._sizes = engine, f, sizes

@@ -22,6 +22,10 @@ class Compiled(Protocol):
     def affine(self) -> bool:
         """Whether it is known to be affine in its first argument."""
 
+    @property
+    def total(self) -> bool:
+        """Whether it is known to be defined everywhere, so that only overflow can make it not finite."""
+
     def __call__(self, *arguments: Floats) -> Floats:
         """Evaluate. Arguments with a leading axis are a batch; a failure gives NaN."""
 

@@ -16,6 +16,10 @@ from .newton import ITERATIONS
 MAX_INSTRUCTIONS = 3_000_000
 UNROLLED_SOLVE = 6  # An unrolled solve grows as n³, so larger ones stay a single call.
 _PIECEWISE = {ca.OP_SIGN, ca.OP_COPYSIGN, ca.OP_LT, ca.OP_LE, ca.OP_FABS, ca.OP_FMIN, ca.OP_FMAX, ca.OP_CALL}
+_PARTIAL = {
+    *(ca.OP_INV, ca.OP_SQRT, ca.OP_POW, ca.OP_CONSTPOW, ca.OP_LOG, ca.OP_LOG1P, ca.OP_TAN),
+    *(ca.OP_ASIN, ca.OP_ACOS, ca.OP_ACOSH, ca.OP_ATANH, ca.OP_ERFINV, ca.OP_FMOD, ca.OP_CALL),
+}
 QUIET_QR = {"eps": 0.0, "error_on_fail": False}  # A singular matrix gives numbers that are not finite.
 _serial = count()
 
@@ -41,6 +45,17 @@ class Graph:
         # A jump has no derivative to give it away, so its operation is looked for.
         operations = map(self.function.instruction_id, range(self.cost))
         return _PIECEWISE.isdisjoint(operations) and bool(ca.is_linear(self.function(*inputs), inputs[0]))
+
+    @cached_property
+    def total(self) -> bool:
+        if not self.function.is_a("SXFunction"):
+            return False
+        nodes = self.function.instructions_sx()
+        return not any(
+            node.op() in _PARTIAL or (node.op() == ca.OP_DIV and not node.dep(1).is_constant())
+            for i, node in enumerate(nodes.nonzeros())
+            if self.function.instruction_id(i) != ca.OP_OUTPUT
+        )
 
     def trace(self, *arguments: Array) -> Array:
         return self.function.call(list(arguments), True, False)[0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engines.sieve import ESCAPED, RUNNING, Trap
 from ..numerics.arrays import Floats
-from ..stability.stationary import find_points
+from ..stability.search import find_points
 from ..systems import Flow, Map
 from ..systems.orbits import Stepper
 from .fate import STEADY, Orbit, Outcome
@@ -60,7 +60,7 @@ class Atlas:
         """An example of each end that has no trap."""
         self._shapes: list[Shape] = []
         self._traps: dict[int, Trap] = {}
-        points = [] if system.game.large else find_points(system.game, system.values, box, effort=1 / 128).points
+        points = [] if (not system.algebra.dense) else find_points(system, box, effort=1 / 128).points
         self._stationary = np.reshape([point.z for point in points], (-1, system.n))
 
     def explore(
@@ -130,7 +130,7 @@ class Atlas:
     def _add(self, outcome: Outcome, ticks: float) -> bool:
         label, n = len(self.attractors), self.system.n
         landmarks = np.vstack([self._stationary, *(self._landmarks(a) for a in self.attractors)])
-        if outcome.shape is None and outcome.local and self.system.game.large:
+        if outcome.shape is None and outcome.local and (not self.system.algebra.dense):
             ball = Shape(
                 outcome.local.state[None], n, finite=True, size=float(np.ptp(self.sorter.box, axis=0).max()) / 4
             )
@@ -171,7 +171,7 @@ class Atlas:
         Where a cycle grazes the edge of its basin no tube fits, and one round the rest of it has to do.
         """
         random, cloud = np.random.default_rng(0), shape.cloud
-        offsets = random.normal(size=(16 if self.system.game.large else 256, self.system.size))
+        offsets = random.normal(size=(16 if (not self.system.algebra.dense) else 256, self.system.size))
         offsets /= np.linalg.norm(offsets, axis=1, keepdims=True)
         for halvings in range(5 if len(shape.others) else 1):
             for radius in _RADII:
@@ -196,7 +196,7 @@ class Atlas:
     def _strays(self, shape: Shape, samples: Floats, ticks: int) -> Any:
         """The rows of samples, in the shape's units, that don't come to it."""
         states, rows, n = samples * shape.unit, np.arange(len(samples)), self.system.n
-        states[:, :n] = np.clip(states[:, :n], *self.system.game.limits)
+        states[:, :n] = np.clip(states[:, :n], *self.system.game.constraint.hull)
         # Memory that was pushed out of its range, such as a negative average of squares, is never met.
         states[:, n:] = np.where(shape.cloud[:, n:].min(axis=0) >= 0, np.abs(states[:, n:]), states[:, n:])
         # The samples of a chaotic set leave holes, so a few misses there prove nothing.

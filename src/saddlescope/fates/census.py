@@ -125,9 +125,9 @@ class _Counting:
     def _at_rest(self, rows: Any, close: Floats, waited: Any) -> None:
         w, p, game = self.w[rows], self._p(rows), self.system.game
         system, z = self.system if p is None else self.system.at(p), self.w[rows, : self.n]
-        if game.large:
+        if not system.algebra.dense:
             return self._each_at_rest(rows, close, waited)
-        matrices, free = system.jacobian(w), (z != game.limits[0]) & (z != game.limits[1])
+        matrices, free = system.jacobian(w), (z != game.constraint.hull[0]) & (z != game.constraint.hull[1])
         if system.model == "ode":  # A variable held on a bound is no neutral mode.
             matrices = matrices - np.eye(self.n) * ~free[:, None] * (1 + np.abs(matrices).max())
         spectrum = Spectrum.of(matrices, system.model == "map")
@@ -161,7 +161,7 @@ class _Counting:
                 self.system if self.p is None else self.system.at(self.p[self.live[row]]), self.w[row]
             )
             if local and np.abs(local.point.z - self.w[row, : self.n]).max() <= 1e3 * close[i]:
-                verdict = local.judgement[0]
+                verdict = local.judgement.verdict
                 if verdict != "unstable" or waited[i]:
                     fate: Fate = "stalls" if verdict == "unstable" else "converges"
                     self._settle(

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..numerics.arrays import Floats
+from ..numerics.lyapunov import as_increment
 from ..numerics.newton import inverse
-from ..numerics.spectrum import Spectrum, as_increment
+from ..numerics.spectrum import Spectrum
 from ..systems import System
 from ..systems.orbits import Stepper
 from .rules import weights
@@ -18,9 +19,9 @@ def linear_escape(system: System, states: Floats) -> Any:
     discrete, matrix, motions = system.model == "map", system.jacobian(states[0]), system.motion(states)
     spectrum, sizes = Spectrum.of(matrix, discrete), np.abs(motions).max(axis=1)
     leaving = np.zeros(len(states), bool)
-    if spectrum.verdict == "attracting":
+    if spectrum.decays:
         return leaving
-    if spectrum.still:  # Where the motion can't vanish, the iterates drift for ever.
+    if spectrum.still.any():  # Where the motion can't vanish, the iterates drift for ever.
         offset = system.motion(0 * states[0])
         leaving |= np.abs(matrix @ inverse(matrix[None])[0] @ offset - offset).max() > 1e-6 * np.abs(offset).max()
     power = as_increment(matrix, discrete)
@@ -30,7 +31,7 @@ def linear_escape(system: System, states: Floats) -> Any:
         if not np.abs(power).max() < 1e100:
             break
         leaving |= np.abs(motions + motions @ power.T).max(axis=1) > 1e8 * sizes
-    if spectrum.verdict == "unstable":
+    if spectrum.grows:
         left = np.linalg.eig(matrix.T)
         growing = left.eigenvectors[:, np.abs(left.eigenvalues - spectrum.eigenvalues[0]).argmin()]
         leaving |= np.abs(motions @ growing) > 1e-6 * sizes

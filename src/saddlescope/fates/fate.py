@@ -109,7 +109,7 @@ class Orbit:
         z, game = self.last[: self.n], system.game
         if rules.overflowed(system, self.last, after, self._scale):
             return Outcome("diverges", "the iterates grow until they overflow")
-        trouble = game.symbolic and game.symbolic.singularity(z, system.values, 1e-9 * np.abs(z) + 1e-14)
+        trouble = game.symbolic and game.singularity(z, system.values, 1e-9 * np.abs(z) + 1e-14)
         if trouble:
             return Outcome("undecided", f"the run reached a point where {trouble.removesuffix(' here')}")
         if isinstance(system, Map) and system.solves and np.isfinite(game.raw_field(z, system.values)).all():
@@ -158,9 +158,9 @@ class Orbit:
         if fixed and arrived(fixed) and (frozen or not fixed.point.obstacle):
             same = solution and np.abs(solution.point.z - fixed.point.z).max() <= 100 * close
             return self._arrival(fixed, bool(same), frozen)
-        if solution and (frozen or self._ending) and solution.judgement[0] == "attracting":
+        if solution and (frozen or self._ending) and solution.judgement.verdict == "attracting":
             progress = np.abs(solution.point.z - z).max() < 1e-3 * self._extent or not frozen
-            if progress and not self.system.game.large and Funnel(solution).captures(self.last):
+            if progress and self.system.algebra.dense and Funnel(solution).captures(self.last):
                 reason = "it has not arrived, but it is where the linearisation holds and contracts"
                 return Outcome("converges", reason, True, solution.point.z, solution.spectrum.rate, local=solution)
         if frozen and isinstance(self.system, Map) and self.stepper(self.last, 1)[0].tolist() == self.last.tolist():
@@ -168,7 +168,7 @@ class Orbit:
         return None
 
     def _arrival(self, local: Local, stationary: bool, frozen: bool) -> Outcome | None:
-        point, (verdict, why) = local.point, local.judgement
+        point, verdict, why = local.point, local.judgement.verdict, local.judgement.reason
         if trouble := self.system.game.singularity(point.z, self.system.values, point.error, flat=bool(point.obstacle)):
             return Outcome("undecided", f"the run has stopped where {trouble.removesuffix(' here')}", point=point.z)
         rate = local.spectrum.rate
@@ -298,7 +298,7 @@ class Orbit:
         if kink := self.system.game.singularity(self.last[: self.n], self.system.values, 1e-6):
             trend = f"held where {kink.removesuffix(' here')}"
         local = stationary_near(self.system, self.last) if trend == "closing in" else None
-        if local and local.judgement[0] in ("neutral", "undecided"):
+        if local and local.judgement.verdict in ("neutral", "undecided"):
             trend += " on a point where the linearisation decides nothing"
         unit = "steps" if isinstance(self.system, Map) else "integration steps"
         budget = f"{self.stepper.budget:,} {unit}, tests included"

@@ -3,47 +3,26 @@
 import numpy as np
 
 from ..numerics.arrays import Floats
-from ..numerics.newton import Equations
-from ..numerics.spectrum import contracting_norm
 from ..stability.local import Local
-from ..stability.sizes import local_at, points_of
-from ..stability.stationary import Stationarity, Stationary
 from ..systems import System
 
 
-def _around(w: Floats) -> Floats:
-    return w + np.outer([-10, 10], np.ones(len(w)))
-
-
 def stationary_near(system: System, w: Floats) -> Local | None:
-    z = w[: system.n]
-    if system.game.large:
-        point = next(iter(points_of(system.game, z, z, system.values).points), None)
-    else:
-        point = Stationarity(system.game, system.values, _around(z)).near(z)
-    return local_at(system, point) if point else None
+    found = system.algebra.solutions(system, w[None, : system.n])
+    return Local.of(system, system.algebra.with_dimension(system, found[0])) if found else None
 
 
 def fixed_near(system: System, w: Floats) -> Local | None:
-    """A point that the system leaves alone, whether or not F vanishes there."""
-    if system.game.large:
-        return None
-    equations, n = Equations(system.motion, system.jacobian, _around(w)), system.n
-    (end,) = equations.newton(w[None])
-    root = equations.examine(end) if np.isfinite(end).all() else None
-    if root is None:
-        return None
-    z = root.point[:n]
-    obstacle = system.game.singularity(z, system.values, root.error[:n], flat=root.degenerate)
-    return Local(system, Stationary(z, root.error[:n], np.ones(n, bool), obstacle=obstacle, spurious=True))
+    found = system.algebra.rest_points(system, w[None])
+    return Local.of(system, found[0]) if found else None
 
 
 class Funnel:
     """Ellipsoids around an attracting point, in a norm that its linearisation contracts."""
 
     def __init__(self, local: Local) -> None:
-        self.local, self.free, system = local, local.free, local.system
-        self.norm = contracting_norm(local.matrix, system.model == "map") if self.free.any() else np.eye(0)
+        self.local, self.free = local, local.linearisation.moving.free
+        self.norm: Floats = local.linearisation.contracting_norm  # type: ignore[assignment]
 
     @property
     def root(self) -> Floats:
@@ -71,7 +50,7 @@ class Funnel:
         offsets *= (level**0.5 * radii / np.linalg.norm(offsets, axis=1))[:, None]
         states = np.tile(self.local.state, (len(offsets), 1))
         states[:, self.free] += np.linalg.solve(self.root[np.ix_(self.free, self.free)], offsets.T).T
-        states[:, : system.n] = np.clip(states[:, : system.n], *system.game.limits)
+        states[:, : system.n] = np.clip(states[:, : system.n], *system.game.constraint.hull)
         offsets, motion = (states - self.local.state)[:, self.free], system.motion(states)
         if motion[:, ~self.free].any():
             return False

@@ -40,10 +40,7 @@ def escaped(system: System, z: Floats, scale: float) -> Any:
 
 def can_fail(system: System) -> bool:
     """Whether anything but growth without bound can make a state not finite."""
-    source = system.game.symbolic
-    return (
-        source is None or any(h.kind != "kink" for h in source.hazards) or not isinstance(system, Map) or system.solves
-    )
+    return system.can_fail
 
 
 def overflowed(system: System, last: Floats, after: Floats, scale: float) -> Any:
@@ -134,7 +131,7 @@ def nudged(system: System, w: Floats, orbit: Signature, amount: Any) -> Floats:
     """A state beside w: inward by a fraction of the orbit's size, or outward if that is negative, and askew."""
     z, askew = w[..., : system.n], np.random.default_rng(0).normal(size=system.n)
     move = orbit.mean - z + 0.5 * np.asarray(orbit.size)[..., None] * askew
-    z = np.clip(z + np.asarray(amount)[..., None] * move, *system.game.limits)
+    z = np.clip(z + np.asarray(amount)[..., None] * move, *system.game.constraint.hull)
     return np.concatenate([z, w[..., system.n :]], axis=-1)
 
 

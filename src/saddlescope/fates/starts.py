@@ -40,7 +40,9 @@ class Grid:
         if names and len(set(names)) != 2:
             raise InputError("A plane is two different variables, as in --plane x1,y1.")
         axes = tuple(dict.fromkeys(map(game.variables.index, names) if names else plane_of(game)))
-        centre = np.clip(beside(box.mean(axis=0), box) if through is None else game.point(through), *game.limits)
+        centre = np.clip(
+            beside(box.mean(axis=0), box) if through is None else game.point(through), *game.constraint.hull
+        )
         return cls(box, axes, whole(resolution, "The resolution", 1, MAX_RESOLUTION), centre)
 
     @property

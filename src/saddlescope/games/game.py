@@ -11,16 +11,23 @@ import numpy as np
 
 from ..engines.base import Array, Compiled, Engine
 from ..engines.graph import GRAPH
-from ..engines.matrices import MATRICES
 from ..errors import InputError, finite, suggest
 from ..expressions.tokens import canonical
 from ..expressions.tree import show
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Bools, Floats
+from ..reasons import Reason
 from .catalog import CATALOG, ONE_LAYER, Defaults
-from .sources import MAX_VARIABLES, Names, check_name, read_formula, read_function
+from .constraints import Bounds, Constraint
+from .layout import Layout, two_players
+from .singularities import from_differences, from_trees
+from .sources import Names, check_name, read_formula, read_function
 from .symbolic import Structure, Symbolic
 
 Params = Mapping[str, float] | None
+_ROUNDING = 1e-14  # A point is never known better than this share of its size.
+_LEAST_RADIUS = (
+    1e-100  # At an exact zero, this still shows whether a hazard depends on z; its square doesn't underflow.
+)
 
 
 def _parameters(params: Params) -> dict[str, float]:
@@ -37,7 +44,8 @@ class Game:
     text: str
     structure: Structure
     variables: Sequence[str]
-    n_min: int
+    players: Layout
+    """Which of the variables each player has."""
     params: Mapping[str, float]
     engine: Engine
     raw_field: Compiled
@@ -45,6 +53,7 @@ class Game:
     symbolic: Symbolic | None = None
     defaults: Defaults = field(default_factory=Defaults)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """As the user gave them. Analysis goes by `constraint`."""
     sampler: Callable[..., Array] | None = None
     """(z, parameter values, batch size, *whole numbers) → F on the minibatch that those numbers name, when traced."""
     draws: float = np.inf
@@ -123,8 +132,18 @@ class Game:
         text, defaults = f"{getattr(function, '__name__', 'function')}(x, y)", Defaults(start=source.start)
         if trees := source.trees():
             return replace(cls._from_trees(trees, text, values), defaults=defaults)
-        head = text, source.structure, source.variables, source.n_min, values, source.engine, source.field()
-        return cls(*head, defaults=defaults, sampler=source.sample if source.random else None, draws=source.draws)
+        return cls(
+            text=text,
+            structure=source.structure,
+            variables=source.variables,
+            players=two_players(source.n_min, len(source.variables) - source.n_min),
+            params=values,
+            engine=source.engine,
+            raw_field=source.field(),
+            defaults=defaults,
+            sampler=source.sample if source.random else None,
+            draws=source.draws,
+        )
 
     @classmethod
     def _one_layer(cls, source: Any) -> Game:
@@ -144,7 +163,16 @@ class Game:
 
     @classmethod
     def _from_trees(cls, source: Symbolic, text: str, params: Mapping[str, float]) -> Game:
-        return cls(text, source.structure, source.variables, source.n_min, params, GRAPH, source.field, source)
+        return cls(
+            text=text,
+            structure=source.structure,
+            variables=source.variables,
+            players=two_players(source.n_min, len(source.variables) - source.n_min),
+            params=params,
+            engine=GRAPH,
+            raw_field=source.field,
+            symbolic=source,
+        )
 
     def with_params(self, params: Params = None, /, **named: float) -> Game:
         """The same game at other parameter values."""
@@ -160,7 +188,7 @@ class Game:
         `x` or `y` stands for all of that player's variables, if none has that name.
         """
         checked = dict(self.bounds)
-        players = {"x": self.variables[: self.n_min], "y": self.variables[self.n_min :]}
+        players = {player: self.variables[self.players[player]] for player in self.players}
         for given, pair in bounds.items():
             name = canonical(given)
             names = [name] if name in self.variables else players.get(name)
@@ -180,34 +208,19 @@ class Game:
         return len(self.variables)
 
     @property
-    def costly(self) -> bool:
-        """Whether a method's whole Jacobian on this game is a large job to compile."""
-        return self.engine is not MATRICES and (self.engine is not GRAPH or self.raw_field.cost * self.size > 3000)
-
-    @property
     def smooth(self) -> bool:
         """Whether it is known to have no bounds and no kinks."""
         return bool(self.symbolic and not self.bounds and all(h.kind != "kink" for h in self.symbolic.hazards))
-
-    @property
-    def large(self) -> bool:
-        """Whether it is analysed through products with J, without ever forming J."""
-        return self.size > 2 * MAX_VARIABLES
 
     @cached_property
     def values(self) -> Floats:
         return np.array(list(self.params.values()), dtype=float)
 
     @cached_property
-    def limits(self) -> Floats:
-        """The lower and the upper bounds, as two rows."""
+    def constraint(self) -> Constraint:
         if not self.bounds:
-            return np.broadcast_to([[-np.inf], [np.inf]], (2, self.size))
-        return np.array([self.bounds.get(name, (-np.inf, np.inf)) for name in self.variables]).T
-
-    @cached_property
-    def bounds_key(self) -> bytes:
-        return self.limits.tobytes() if self.bounds else b""
+            return Constraint(self.size)
+        return Bounds(np.array([self.bounds.get(name, (-np.inf, np.inf)) for name in self.variables]).T)
 
     @property
     def guess(self) -> Floats:
@@ -234,22 +247,20 @@ class Game:
             raise InputError(f"{what} must be finite.")
         return vector
 
-    def singularity(self, z: Floats, values: Floats, radius: Floats | float = 0.0, flat: bool = False) -> str | None:
-        """Why the game is not smooth or not finite at z, if that is so; with `flat`, also why it underflows."""
-        reach = radius + 1e-14 * np.abs(z) + 1e-100
-        reason = self.symbolic.singularity(z, values, reach, flat) if self.symbolic else self._jump(z, values)
-        return reason or (None if np.isfinite(self.raw_field(z, values)).all() else "the gradient is not finite here")
+    def singularities(
+        self, z: Floats, values: Floats, radius: Floats | float = 0.0, flat: Bools | bool = False
+    ) -> list[Reason | None]:
+        """For each row of z, why the game is not smooth or not finite there; with `flat`, also why it underflows."""
+        if self.symbolic:
+            found = from_trees(self.symbolic, z, values, radius + _ROUNDING * np.abs(z) + _LEAST_RADIUS, flat)
+        else:
+            found = from_differences(self.raw_field, z, values)
+        for row in np.flatnonzero(~np.isfinite(self.raw_field(z, values)).all(axis=1)):
+            found[row] = found[row] or Reason("gradient-not-finite")
+        return found
 
-    def _jump(self, z: Floats, values: Floats) -> str | None:
-        """With no tree to read, a kink shows as a change in F or its slope that doesn't shrink with the distance."""
-        direction, distances = (1 + np.abs(z)) * np.random.default_rng(0).normal(size=self.size), np.c_[[1e-6, 1e-9]]
-        ahead, behind = (self.raw_field(z + side * distances * direction, values) for side in (1, -1))
-        wide, narrow = np.abs(ahead - behind).max(axis=1)
-        if narrow > 0.3 * wide:
-            return "the gradient jumps here"
-        bends = (ahead + behind - 2 * self.raw_field(z, values)) / distances
-        steady = np.abs(bends[0] - bends[1]).max() < 0.2 * np.abs(bends).max()
-        return "the Jacobian jumps here" if steady and np.abs(bends).max() > 1e-5 * wide / distances[0, 0] else None
+    def singularity(self, z: Floats, values: Floats, radius: Floats | float = 0.0, flat: bool = False) -> Reason | None:
+        return self.singularities(z[None], values, radius, flat)[0]
 
     def __repr__(self) -> str:
         return f"Game({self.text[:200]!r}, params={dict(self.params)})"

@@ -11,8 +11,7 @@ from ..engines.base import Array, Compiled
 from ..engines.graph import GRAPH
 from ..expressions.lowering import Hazard, Operations, hazards, inside_domain, lower, rounded
 from ..expressions.stable import stabilise
-from ..expressions.tree import Expr, show
-from ..numerics.arrays import Floats
+from ..expressions.tree import Expr
 
 Structure = Literal["objective", "losses", "field"]
 
@@ -69,30 +68,7 @@ class Symbolic:
         return self._compile(lambda z, p, width: self._field(z, p, rounded(width)), 1)
 
     @cached_property
-    def _gauges(self) -> Compiled:
+    def gauges(self) -> Compiled:
         """Each hazard's gauge, and beside it the exponent if it is a power."""
         roots = [tree for h in self.hazards for tree in (h.gauge, h.node.args[-1])]
         return self._compile(lambda z, p: ca.vertcat(*lower(roots, self._symbols(z, p))))
-
-    def singularity(self, z: Floats, p: Floats, radius: Floats, flat: bool = False) -> str | None:
-        """Why the game is not smooth or not finite within `radius` of z, if that is so."""
-        if not self.hazards:
-            return None
-        values = self._gauges(np.vstack([z, z + np.diag(radius), z - np.diag(radius)]), p)
-        gauges, exponents = values[:, ::2], values[0, 1::2]
-        with np.errstate(all="ignore"):
-            variation = np.abs(gauges[1:] - gauges[0]).sum(axis=0)
-        for hazard, gauge, reach, exponent in zip(self.hazards, gauges[0], variation, exponents, strict=True):
-            kind, text = hazard.kind, show(hazard.node, 50)
-            if kind == "power":
-                if exponent >= 0 and exponent % 1 == 0:
-                    continue
-                kind = "edge" if exponent % 1 else "pole"
-            if kind == "flat":
-                if flat and gauge < 0:
-                    return f"{text} is flat to double precision here"
-            elif kind == "edge" and gauge < -reach:
-                return f"{text} is not defined here"
-            elif abs(gauge) <= reach and (reach > 0 or kind == "pole"):
-                return f"{text} is not {'finite' if kind == 'pole' else 'smooth'} here"
-        return None

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias, overload
+from typing import Any, Protocol, SupportsIndex, TypeAlias, overload
 
 from ..engines.base import Array, Function
 from ..errors import InputError, finite, positive, suggest, whole
@@ -66,6 +67,7 @@ class Rule:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "__doc__", self.function.__doc__)
+        object.__setattr__(self, "__module__", self.function.__module__)
         if sum(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self._parameters) < 3:
             raise InputError(f"The method {self.name} must take (game, z, step) and return z⁺ − z.")
 
@@ -78,11 +80,18 @@ class Rule:
         return {p.name: p for p in self._parameters[3:] if p.kind == p.KEYWORD_ONLY or p.default is not p.empty}
 
     @cached_property
-    def slots(self) -> int | None:
-        """How many vectors of state it carries; None if it carries those of an inner method."""
+    def memory(self) -> tuple[str, ...] | None:
+        """The names of the vectors of state that it carries; None if it carries those of an inner method."""
         if any(p.kind == p.VAR_POSITIONAL for p in self._parameters):
             return None
-        return sum(p.kind != p.VAR_KEYWORD for p in self._parameters[3:]) - len(self.options)
+        return tuple(p.name for p in self._parameters[3:] if p.kind != p.VAR_KEYWORD and p.name not in self.options)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """A decorated function has lost its name to the rule, so the rule is pickled under that name."""
+        name = self.function.__name__
+        if getattr(sys.modules.get(self.__module__), name, None) is self:
+            return name
+        return super().__reduce_ex__(protocol)
 
     def __call__(self, step: float | None = None, ratio: float = 1.0, **options: Any) -> Method:
         for name in options:
@@ -137,21 +146,26 @@ class Method:
     def shape(self) -> tuple[Any, ...]:
         """Methods of one shape share their compiled code."""
         fixed = (str(v) if isinstance(v, Method) else v for n, v in self.options.items() if n not in self.reals)
-        return self.rule, *self.reals, *fixed, self.keeper.rule
+        return self.rule, *self.reals, *fixed, self._innermost.rule
 
     @property
-    def keeper(self) -> Method:
+    def _innermost(self) -> Method:
         """The method that owns the state: this one, or the one it wraps."""
         inner = next((v for v in self.options.values() if isinstance(v, Method)), None)
-        return inner.keeper if inner and self.rule.slots is None else self
+        return inner._innermost if inner and self.rule.memory is None else self
 
     @property
-    def slots(self) -> int:
-        return self.keeper.rule.slots or 0
+    def memory(self) -> tuple[str, ...]:
+        return self._innermost.rule.memory or ()
+
+    @property
+    def assumes(self) -> str | None:
+        """What a verdict assumes, if the step is not smooth at an equilibrium."""
+        return self._innermost.rule.assumes
 
     def start(self, game: Oracle, z: Vector) -> list[Vector]:
-        begin = self.keeper.rule.start
-        return _listed(begin(game, z)) if begin else [0 * z] * self.slots
+        begin = self._innermost.rule.start
+        return _listed(begin(game, z)) if begin else [0 * z] * len(self.memory)
 
     def advance(self, game: Oracle, z: Vector, step: Vector, *state: Vector, **reals: Array) -> list[Vector]:
         """The projected increment, then the next state."""

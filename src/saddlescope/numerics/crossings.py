@@ -48,9 +48,7 @@ class Scan:
     def _insert(self, places: Floats) -> None:
         old, new = self.spectrum, self._sample(places)
         self.places, order = np.unique(np.r_[self.places, places], return_index=True)
-        eigenvalues = np.concatenate([old.eigenvalues, new.eigenvalues])[order]
-        growth, error = (np.concatenate(pair)[order] for pair in ((old.growth, new.growth), (old.error, new.error)))
-        self.spectrum = Spectrum(eigenvalues, growth, error, old.discrete)
+        self.spectrum = Spectrum.joined([old, new])[order]
 
     def _suspects(self, rough: bool) -> Floats:
         t, size, signs = self.places, np.abs(self.spectrum.growth), self.spectrum.signs

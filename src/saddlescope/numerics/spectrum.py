@@ -1,27 +1,30 @@
-"""Growth rates of a linearised system, with their errors, and the verdict they support."""
+"""Growth rates of a linearised system, each with its error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .arrays import Complexes, Floats
+from .arrays import Bools, Complexes, Floats, Ints
 from .tolerances import EPS
 
-_FASTEST = -40.0  # A multiplier of 0 gets this growth rate, so that rates can be subtracted.
-Verdict = Literal["attracting", "unstable", "neutral", "undecided"]
+FASTEST = -40.0
+"""The growth rate of a multiplier of 0, so that rates can be subtracted. Its exponential is below rounding."""
+_BACKWARD_ERROR = 8 * EPS  # Of the QR algorithm, and of the entries that it is given.
+_SMALL_MULTIPLIER = 1e-3  # The logarithm of one below this is far from zero, whatever its error.
+_DOUBTFUL = 1e-3  # Of the spectrum's size: as far as rounding moves even a fivefold defective eigenvalue.
+_LARGE_MULTIPLIER = 10  # Beyond it, a map's growth rates no longer scale with its eigenvalues.
 
 
-def growth_of(eigenvalues: Any, discrete: bool) -> Any:
+def growth_of(eigenvalues: Complexes, discrete: bool) -> Floats:
     """log|1 + μ| for a map, without forming 1 + μ where μ is small; Re μ for a flow."""
     if not discrete:
         return eigenvalues.real
     with np.errstate(all="ignore"):
         size = np.abs(eigenvalues)
         small = np.log1p(2 * eigenvalues.real + size**2) / 2
-        return np.maximum(np.where(size < 0.5, small, np.log(np.abs(1 + eigenvalues))), _FASTEST)
+        return np.maximum(np.where(size < 0.5, small, np.log(np.abs(1 + eigenvalues))), FASTEST)
 
 
 @dataclass(frozen=True)
@@ -37,21 +40,35 @@ class Spectrum:
     def of(cls, matrices: Floats, discrete: bool, nearby: Callable[[], Floats] | None = None) -> "Spectrum":
         """`nearby` gives the matrices at a point as far away as the point's own error."""
         eigenvalues, growth = _sorted(matrices, discrete)
-        scale = np.abs(eigenvalues).max(axis=-1, keepdims=True, initial=0)
-        with np.errstate(all="ignore"):
-            error = 8 * EPS * scale / (np.maximum(np.abs(1 + eigenvalues), 1e-3) if discrete else np.ones(growth.shape))
+        size = np.abs(eigenvalues).max(axis=-1, keepdims=True, initial=0)
+        error = _BACKWARD_ERROR * size * np.ones(growth.shape)
+        if discrete:
+            error /= np.maximum(np.abs(1 + eigenvalues), _SMALL_MULTIPLIER)
+            size = np.minimum(size, _LARGE_MULTIPLIER)
         # Ill-conditioned eigenvalues move by far more than rounding, so doubtful signs are put to the test.
-        doubtful = (np.abs(growth) <= 1e-3 * (np.minimum(scale, 10) if discrete else scale)).any(axis=-1)
+        doubtful = (np.abs(growth) <= _DOUBTFUL * size).any(axis=-1)
         if doubtful.any():
-            trials = [matrices, matrices if nearby is None else nearby()]
             random = np.random.default_rng(0)
-            for trial in trials:
-                shaken = trial[doubtful] * (1 + 8 * EPS * random.uniform(-1, 1, matrices.shape[-2:]))
+            for trial in (matrices, matrices if nearby is None else nearby()):
+                shaken = trial[doubtful] * (1 + _BACKWARD_ERROR * random.uniform(-1, 1, matrices.shape[-2:]))
                 error[doubtful] += 4 * np.abs(_sorted(shaken, discrete)[1] - growth[doubtful])
-        return cls(eigenvalues, growth, error, discrete)
+        return cls(eigenvalues=eigenvalues, growth=growth, error=error, discrete=discrete)
 
-    @property
-    def signs(self) -> NDArray[np.int_]:
+    @classmethod
+    def joined(cls, parts: Sequence["Spectrum"]) -> "Spectrum":
+        """Batches, one after another."""
+        return cls(
+            eigenvalues=np.concatenate([part.eigenvalues for part in parts]),
+            growth=np.concatenate([part.growth for part in parts]),
+            error=np.concatenate([part.error for part in parts]),
+            discrete=parts[0].discrete,
+        )
+
+    def __getitem__(self, rows: Ints) -> "Spectrum":
+        return Spectrum(self.eigenvalues[rows], self.growth[rows], self.error[rows], self.discrete)
+
+    @cached_property
+    def signs(self) -> Ints:
         """Of each growth rate: 0 where it is within its error of zero, or not a number."""
         return (self.growth > self.error).astype(int) - (self.growth < -self.error)
 
@@ -60,25 +77,37 @@ class Spectrum:
         return 1 + self.eigenvalues if self.discrete else self.eigenvalues
 
     @property
+    def rates(self) -> Floats:
+        """The leading growth rate: −∞ where no variable is free, or a map lands on the point exactly."""
+        leading = self.growth.max(axis=-1, initial=-np.inf)
+        return np.where(self.discrete & (leading <= FASTEST), -np.inf, leading)
+
+    @property
     def rate(self) -> float:
-        """−∞ where no variable is free, or a map lands on the point exactly."""
-        instant = not self.growth.size or (self.discrete and self.growth[0] <= _FASTEST)
-        return -np.inf if instant else float(self.growth[0])
+        return float(self.rates)
 
     @property
-    def verdict(self) -> Verdict:
-        """To first order."""
-        if (self.signs > 0).any():
-            return "unstable"
-        if (self.signs < 0).all():
-            return "attracting"
-        sharp = self.error[self.signs == 0] <= 1e-6 * np.abs(self.eigenvalues).max()
-        return "neutral" if sharp.all() else "undecided"
+    def grows(self) -> Bools:
+        return np.asarray((self.signs > 0).any(axis=-1))
 
     @property
-    def still(self) -> int:
-        """How many modes neither move nor turn."""
-        return int(((self.signs == 0) & (np.abs(self.eigenvalues) <= 4 * self.error)).sum())
+    def decays(self) -> Bools:
+        return np.asarray((self.signs < 0).all(axis=-1))
+
+    @property
+    def critical(self) -> Bools:
+        """Which modes are not known to grow or to decay."""
+        return self.signs == 0
+
+    @property
+    def still(self) -> Bools:
+        """Which of those don't turn either."""
+        return self.critical & (np.abs(self.eigenvalues) <= 4 * self.error)
+
+    def resolved(self, precision: float) -> Bools:
+        """Whether the critical modes' errors are below this share of the spectrum's size."""
+        size = np.abs(self.eigenvalues).max(axis=-1, keepdims=True, initial=0)
+        return (~self.critical | (self.error <= precision * size)).all(axis=-1)
 
 
 def _sorted(matrices: Floats, discrete: bool) -> tuple[Complexes, Floats]:
@@ -88,24 +117,3 @@ def _sorted(matrices: Floats, discrete: bool) -> tuple[Complexes, Floats]:
     growth = growth_of(eigenvalues, discrete)
     order = np.lexsort((-eigenvalues.imag, -growth), axis=-1)
     return np.take_along_axis(eigenvalues, order, -1), np.take_along_axis(growth, order, -1)
-
-
-def as_increment(matrix: Floats, discrete: bool) -> Floats:
-    """A map's increment as it is; for a flow its Cayley transform, which has the same Lyapunov functions."""
-    if discrete or not matrix.any():
-        return matrix
-    half = matrix / (4 * np.linalg.norm(matrix, 2))
-    return 2 * np.linalg.solve(np.eye(len(matrix)) - half, half).astype(float)
-
-
-def contracting_norm(matrix: Floats, discrete: bool) -> Floats:
-    """A P ≻ 0 whose norm falls along an attracting linear system: the sum of (Aᵏ)ᵀAᵏ, by doubling."""
-    matrix = as_increment(matrix, discrete)
-    norm = identity = np.eye(len(matrix))
-    for _ in range(80):
-        power = identity + matrix
-        norm = norm + power.T @ norm @ power
-        matrix = 2 * matrix + matrix @ matrix
-        if np.abs(power).max() < 1e-9:
-            break
-    return (norm + norm.T) / (2 * np.abs(norm).max())

@@ -55,7 +55,7 @@ class Equations:
 
         self.variables = game.size
         self.size = len(terms)
-        limits = self.with_kinks(game.limits)
+        limits = self.with_kinks(game.constraint.hull)
         self.lower, self.upper = (_decimals(ends) for ends in limits)
         self._bounded = bool(np.isfinite(limits).any())
         self._given = Interval(np.empty(0))

@@ -98,7 +98,7 @@ class ExactField:
         values = self._lowered(source.trees if short else source.written)
         if source.structure == "field":
             return values
-        n = self.game.n_min
+        n = self.game.players.length("x")
         first, second = slopes(values, self._z)[[0, -1]]
         return np.r_[first[:n], -second[n:] if source.structure == "objective" else second[n:]]
 
@@ -139,7 +139,7 @@ class ExactField:
             result = replaced(_given(self.terms, self.risks), self._z, z)
             if not interior:
                 return result
-            lower, upper = self.game.limits
+            lower, upper = self.game.constraint.hull
             room = [z[i] - lower[i] for i in np.flatnonzero(np.isfinite(lower))]
             room += [upper[i] - z[i] for i in np.flatnonzero(np.isfinite(upper))]
             return _given(result, vector([distance**-0.5 for distance in room]))

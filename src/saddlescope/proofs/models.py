@@ -22,10 +22,10 @@ from .field import ExactField, Smooth, clipped
 
 class _Oracle(GameOracle):
     def clip(self, z: Array) -> Array:
-        return clipped(z, self._game.limits, 0 * z)
+        return clipped(z, self._game.constraint.hull, 0 * z)
 
     def project(self, z: Array, move: Array) -> Array:
-        return clipped(move, self._game.limits, z)
+        return clipped(move, self._game.constraint.hull, z)
 
     def implicit(self, move: Function, z: Array) -> Array:
         raise Unprovable(Reason("proof-step-implicit"))
@@ -66,7 +66,7 @@ class Model:
     def __init__(self, field: ExactField, method: Method, order: int) -> None:
         self.method, self._field, self._order = method, field, 0 if method.rule.continuous else order
         self._game, n = field.as_game(), field.game.size
-        self._w, self._s = symbols(n * (1 + method.slots)), symbols(1)
+        self._w, self._s = symbols(n * (1 + len(method.memory))), symbols(1)
         self._z, self.step = self._w[:n], method.step or 1.0
 
     def _p(self, step: Any) -> Array:
@@ -76,7 +76,7 @@ class Model:
         return _traced(lambda: np.concatenate([self._z, *self.method.start(oracle, self._z)]))
 
     def _motion(self, oracle: GameOracle, w: Array) -> Array:
-        z, *state = np.split(w, 1 + self.method.slots)
+        z, *state = np.split(w, 1 + len(self.method.memory))
         return _traced(lambda: np.concatenate(oracle.advance(self.method, z, state))) - np.r_[0 * z, w[len(z) :]]
 
     @cached_property
@@ -85,7 +85,7 @@ class Model:
 
         That the method stays there is shown by algebra. Intervals could only show that it stays very near.
         """
-        if self.method.keeper.rule.assumes:
+        if self.method.assumes:
             raise Unprovable(Reason("proof-step-not-smooth"))
         oracle = _Resting(self._game, self._p(self._s[0]), self._z)
         state = self._first(oracle)

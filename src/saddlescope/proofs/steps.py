@@ -21,7 +21,7 @@ def _seems_stable(matrices: Floats) -> Any:
 
 class _Steps:
     def __init__(self, model: Model, point: Interval) -> None:
-        self._model, self._point, self._size = model, point, len(point) * (1 + model.method.slots)
+        self._model, self._point, self._size = model, point, len(point) * (1 + len(model.method.memory))
 
     def linearised(self, steps: Interval) -> tuple[Interval, Interval]:
         """D, the Jacobian of the increment at the point, and its derivative by the step."""

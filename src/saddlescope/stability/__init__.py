@@ -1,1 +1,1 @@
-"""Stationary points, and what attracts there."""
+"""Stationary points, and the one judge of whether they attract."""

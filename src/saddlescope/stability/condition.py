@@ -1,32 +1,36 @@
 """The paper's condition for a linear attractor: M = −(∇GᵀP + P∇G)/2 ≻ 0."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..engines.base import Array, Compiled
 from ..errors import InputError
 from ..numerics.arrays import Floats
 from ..numerics.tolerances import EPS
+from ..reasons import Reason
 from ..systems import System
+from ..systems.linearisation import Dense
 from ..systems.oracle import GameOracle
-from .local import Local, free_part
 
 Norm = Literal["euclidean", "natural", "given"]
+Status = Literal["holds", "fails", "boundary", "undecided"]
+_SYMMETRIC = 1e-9  # A matrix that was printed and typed in again keeps about this share.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Condition:
-    status: Literal["holds", "fails", "boundary", "undecided"]
-    margin: float | None
-    """λmin(M)."""
+    status: Status
     norm: Norm
-    reason: str | None = None
+    margin: float | None = None
+    """λmin(M)."""
+    reason: Reason | None = None
     residual: float | None = None
 
 
-def checked_norm(norm: Any, size: int) -> Floats:
+def checked_norm(norm: ArrayLike, size: int) -> Floats:
     try:
         matrix = np.array(norm, dtype=float)
     except (TypeError, ValueError):
@@ -34,7 +38,7 @@ def checked_norm(norm: Any, size: int) -> Floats:
     matrix = np.diag(matrix) if matrix.shape == (size,) else matrix
     if matrix.shape != (size, size):
         raise InputError(f"The norm must be a {size} by {size} matrix, or its {size} diagonal entries.")
-    symmetric = np.isfinite(matrix).all() and np.allclose(matrix, matrix.T, rtol=1e-9, atol=0)
+    symmetric = np.isfinite(matrix).all() and np.allclose(matrix, matrix.T, rtol=_SYMMETRIC, atol=0)
     if not symmetric or np.linalg.eigvalsh(matrix)[0] <= 0:
         raise InputError("The norm's matrix must be symmetric and positive definite.")
     return matrix
@@ -51,24 +55,23 @@ def natural_norm(system: System) -> Compiled | None:
     return system.derived("norm", product, 1) if norm else None
 
 
-def condition(ode: Local, given: Floats | None) -> Condition:
-    system, point = ode.system, ode.point
+def dense_condition(ode: Dense, obstacle: Reason | None, given: Floats | None) -> Condition:
+    system = ode.system
     natural = natural_norm(system) if given is None else None
     name: Norm = "given" if given is not None else "natural" if natural else "euclidean"
-    if point.obstacle or not np.isfinite(ode.matrix).all():
-        return Condition("undecided", None, name, point.obstacle or "the ODE is not finite here")
-    if not point.free.any():
-        return Condition("holds", None, name, "every variable is held by a bound")
+    if obstacle or not ode.finite:
+        return Condition(status="undecided", norm=name, reason=obstacle or Reason("ode-not-finite"))
+    if not ode.face.dimension:
+        return Condition(status="holds", norm=name, reason=Reason("all-held"))
     identity = np.eye(system.n)
-    norm = free_part(
-        natural(point.z, system.p, identity) if natural else identity if given is None else given, point.free
-    )
+    whole = natural(ode.z, system.p, identity) if natural else identity if given is None else given
+    norm = ode.face.restrict(whole)
     if np.linalg.eigvalsh(norm)[0] <= 0:
-        return Condition("undecided", None, name, "the method's own norm is not positive definite at this step")
+        return Condition(status="undecided", norm=name, reason=Reason("norm-not-definite"))
     product = norm @ ode.matrix
     margin = float(np.linalg.eigvalsh(-(product + product.T) / 2)[0])
     rounding = 16 * EPS * np.linalg.norm(np.abs(norm) @ np.abs(ode.matrix), np.inf)
-    error = rounding + 4 * np.linalg.norm(norm @ ode.nearby(system) - product, np.inf)
+    error = rounding + 4 * np.linalg.norm(norm @ ode.matrix_at(system, ode.error) - product, np.inf)
     if abs(margin) <= error:
-        return Condition("boundary", 0.0, name)
-    return Condition("holds" if margin > 0 else "fails", margin, name)
+        return Condition(status="boundary", margin=0.0, norm=name)
+    return Condition(status="holds" if margin > 0 else "fails", margin=margin, norm=name)

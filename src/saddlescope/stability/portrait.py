@@ -11,7 +11,7 @@ from ..systems import Map
 
 def plane_of(game: Game) -> tuple[int, int]:
     """Each player's first variable."""
-    return 0, game.n_min if game.n_min < game.size else min(1, game.size - 1)
+    return 0, game.players.index("y") if "y" in game.players else min(1, game.size - 1)
 
 
 def field_on_plane(game: Game, corners: Floats, through: Floats) -> tuple[Floats, Floats, Floats, Floats] | None:

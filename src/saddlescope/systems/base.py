@@ -1,32 +1,48 @@
-"""What maps and flows share: parameters, and derivatives compiled once."""
+"""What maps and flows share: their layouts, their constraint, and derivatives compiled once."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from copy import copy
+from functools import cache
 from threading import RLock
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..engines.base import Array, Compiled
+from ..engines.base import Array, Compiled, Iterator
+from ..engines.graph import GRAPH
+from ..engines.matrices import MATRICES
 from ..errors import InputError, suggest
 from ..expressions.tokens import canonical
+from ..games.constraints import Face
 from ..games.game import Game
+from ..games.layout import Layout
 from ..methods.contract import Method
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Bools, Floats, Ints
+from .parameters import parameter_layout
+
+if TYPE_CHECKING:
+    from .algebra import Algebra
 
 T = TypeVar("T")
+MAX_DENSE = 200
+"""Above so many variables, a Jacobian is known only by its products."""
+_COSTLY = 3000  # Operations in a Jacobian's graph, beyond which building it takes longer than its uses save.
 # Parameters are inputs of compiled code, so it is shared for as long as the game's field lives.
-_COMPILED: WeakKeyDictionary[Compiled, dict[Any, Any]] = WeakKeyDictionary()
+_COMPILED: WeakKeyDictionary[Compiled, dict[Hashable, Any]] = WeakKeyDictionary()
 _BUILDING = RLock()  # CasADi builds graphs on one thread at a time.
 
 
-def shared(game: Game, key: Any, build: Callable[[], T]) -> T:
+class NoSuchParameter(InputError):
+    """This system lacks what is to be varied, though another may have it."""
+
+
+def shared(game: Game, key: Hashable, build: Callable[[], T]) -> T:
     store = _COMPILED.setdefault(game.raw_field, {})
-    key = key, game.bounds_key
+    key = key, game.constraint.key
     if key not in store:
         with _BUILDING:
             if key not in store:
@@ -34,16 +50,35 @@ def shared(game: Game, key: Any, build: Callable[[], T]) -> T:
     return store[key]
 
 
+@cache
+def state_layout(size: int, memory: tuple[str, ...] = ()) -> Layout:
+    return Layout.of({"z": size, **{f"memory {name}": size for name in memory}})
+
+
 class System(ABC):
+    """A game under a method. Its `motion` is the increment of a map or the velocity of a flow.
+
+    p may have a row for each of a batch of systems; states then have the same rows.
+    """
+
     model: ClassVar[Literal["map", "ode"]]
+    discrete: ClassVar[bool]
     sense = 1
     """−1 where time runs backwards."""
 
-    def __init__(self, game: Game, method: Method, size: int, key: Any) -> None:
-        self.game, self.method, self.size, self._key = game, method, size, (self.model, method.shape, key)
-        self.engine, self.n = game.engine, game.size
-        self.p = np.array([*game.values, method.step or 1.0, method.ratio, *method.reals.values()])
-        self.step_index = len(game.params)
+    def __init__(self, game: Game, method: Method, state: Layout, key: Hashable) -> None:
+        self.game = game
+        self.method = method
+        self.engine = game.engine
+        self.constraint = game.constraint
+        self.players = game.players
+        self.state = state
+        """z, then the method's memory."""
+        self.parameters = parameter_layout(len(game.params), len(method.reals))
+        self.p: Floats = np.array([*game.values, method.step or 1.0, method.ratio, *method.reals.values()])
+        self.n = game.size
+        self.size = state.size
+        self._key: Hashable = self.model, method.shape, key
 
     @abstractmethod
     def trace(self, w: Array, p: Array) -> Array:
@@ -54,17 +89,79 @@ class System(ABC):
         """The state in which a run from z begins."""
 
     @abstractmethod
-    def on(self, game: Game) -> System:
-        """The same method on another game."""
+    def iterator(self, wide: bool = False) -> Iterator:
+        """Compiled for running: one orbit, or many at once."""
+
+    @abstractmethod
+    def jacobian_at_solution(self, z: Floats) -> Floats:
+        """Of the motion, where F vanishes in every free direction."""
+
+    @abstractmethod
+    def _built_on(self, game: Game) -> Self: ...
+
+    @property
+    @abstractmethod
+    def actual(self) -> System:
+        """What the method really does: for an ODE, the map that it follows."""
+
+    @property
+    @abstractmethod
+    def can_fail(self) -> bool:
+        """Whether anything but growth without bound can make a state not finite."""
 
     def rest(self, z: Floats) -> Floats:
         """The state that has settled while z is held still."""
         return z
 
+    def on_face(self, z: Floats, face: Face) -> Self:
+        """The same close to z, with what doesn't hold z left out of the constraint."""
+        return self
+
+    @property
+    def forgets(self) -> Bools:
+        """False where memory only accumulates, as a step counter or AdaGrad's sum does."""
+        return np.array(True)
+
+    @property
+    def algebra(self) -> Algebra:
+        """How it finds and linearises points. This is the one place that asks whether a game is large."""
+        if self.n <= MAX_DENSE:
+            from .algebra import DENSE
+
+            return DENSE
+        from .matrix_free import MATRIX_FREE  # SciPy takes long to load, so small games go without.
+
+        return MATRIX_FREE
+
+    @property
+    def costly(self) -> bool:
+        """Whether the motion's whole Jacobian is a large job to compile."""
+        if self.engine is GRAPH:
+            return self.game.raw_field.cost * self.n > _COSTLY
+        return self.engine is not MATRICES
+
+    @property
+    def has_memory(self) -> bool:
+        return len(self.state) > 1
+
     @property
     def values(self) -> Floats:
         """The game's own parameters."""
-        return self.p[..., : self.step_index]
+        return self.parameters.take(self.p, "game")
+
+    @property
+    def step(self) -> Floats:
+        return self.parameters.take(self.p, "step")
+
+    @property
+    def ratio(self) -> Floats:
+        return self.parameters.take(self.p, "ratio")
+
+    @property
+    def knobs(self) -> list[str]:
+        """Which of `step` and `ratio` it has: the gradient flow has no step, and one player has no ratio."""
+        has = {"step": not self.method.rule.continuous, "ratio": len(self.players) > 1}
+        return [name for name in has if has[name]]
 
     def at(self, p: Floats) -> Self:
         """The same system at another parameter vector, or at a batch of them."""
@@ -72,10 +169,24 @@ class System(ABC):
         other.p = p
         return other
 
+    def select(self, rows: Ints | Bools | int) -> Self:
+        """Those rows of a batch. A single system serves every row."""
+        return self if self.p.ndim == 1 else self.at(self.p[rows])
+
     def changed(self, index: int, value: float | Floats) -> Self:
         p = np.tile(self.p, (*np.shape(value), 1)) if self.p.ndim == 1 else self.p.copy()
         p[..., index] = value
         return self.at(p)
+
+    def with_step(self, step: float | Floats) -> Self:
+        return self.changed(self.parameters.index("step"), step)
+
+    def on(self, game: Game, values: Floats | None = None) -> Self:
+        """The same method, with the same settings, on another game."""
+        other = self._built_on(game)
+        settings = {name: self.parameters.take(self.p, name) for name in self.parameters if name != "game"}
+        other.p = other.parameters.pack(game=game.values if values is None else values, **settings)
+        return other
 
     def index(self, name: str) -> int:
         """Where a parameter, `step`, `ratio` or a method's option stands in p."""
@@ -85,22 +196,31 @@ class System(ABC):
         wanted = f"{owner}.{canonical(short)}"
         found = [i for i, n in enumerate(full) if n == wanted or (not owner and n.endswith(wanted))]
         if not found and short == "s":
-            found = [self.step_index]
+            found = [self.parameters.index("step")]
         if len(found) > 1:
             raise InputError(f"{name} is ambiguous. Write {full[found[0]]} or {full[found[1]]}.")
         if not found:
-            known = [*self.game.params, *own]
-            raise InputError(f"Neither the game nor {self.method.name} has {name} to vary. {suggest(name, known)}")
-        if found[0] == self.step_index and self.method.rule.continuous:
-            raise InputError("The flow has no step to vary. Choose a method that takes steps.")
+            hint = suggest(name, [*self.game.params, *own])
+            raise NoSuchParameter(f"Neither the game nor {self.method.name} has {name} to vary. {hint}")
+        for knob in ("step", "ratio"):
+            if found[0] == self.parameters.index(knob):
+                self.require(knob)
         return found[0]
+
+    def require(self, knob: str) -> None:
+        lacking = {
+            "step": "The flow has no step to vary. Choose a method that takes steps.",
+            "ratio": "A ratio scales the maximiser's step, and there is none. Name its variables with --max.",
+        }
+        if knob not in self.knobs:
+            raise NoSuchParameter(lacking[knob])
 
     def cached(self, name: str, build: Callable[[], T]) -> T:
         return shared(self.game, (self._key, name), build)
 
     def derived(self, name: str, f: Callable[..., Array], vectors: int = 0, matrix: bool = False) -> Compiled:
         """f(w, p, *vectors), compiled once for all systems of this shape."""
-        sizes = self.size, self.p.shape[-1], *[self.size] * vectors
+        sizes = self.size, self.parameters.size, *[self.size] * vectors
         return self.cached(name, lambda: self.engine.compile(f, *sizes, matrix=matrix))
 
     @property
@@ -115,10 +235,13 @@ class System(ABC):
     def motion(self, w: Floats) -> Floats:
         return self.compiled(w, self.p)
 
+    def field(self, z: Floats) -> Floats:
+        """F, without regard to the constraint."""
+        return self.game.raw_field(z, self.values)
+
     def jacobian(self, w: Floats) -> Floats:
         """Of the motion: for a map, the multipliers are 1 plus its eigenvalues."""
-
-        if self.game.costly:  # A Jacobian's own graph would take longer to build than all its uses save.
+        if self.costly:
             shape = np.broadcast_shapes(w.shape[:-1], self.p.shape[:-1])
             rows = [np.repeat(a, self.size, axis=0) if a.ndim == 2 else a for a in (w, self.p)]
             columns = self.directional(1)(*rows, np.tile(np.eye(self.size), (*(shape or (1,)), 1)))

@@ -4,27 +4,38 @@ from __future__ import annotations
 
 from copy import copy
 
+import numpy as np
+
 from ..engines.base import Array, Compiled, Iterator
 from ..errors import whole
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
-from .base import System
+from ..numerics.series import logarithm, slow_part
+from .base import System, state_layout
 from .integrator import integrate
 from .maps import Map
-from .oracle import GameOracle
-from .resolution import MAX_ORDER, Resolution, held
+from .resolution import MAX_ORDER, Resolution
 
 
 class Flow(System):
     """The method's resolution ODE of the given order."""
 
     model = "ode"
+    discrete = False
+    can_fail = True  # The integrator can give up.
 
     def __init__(self, game: Game, method: Method, order: int) -> None:
         order = whole(order, "The order of the ODE", 0, MAX_ORDER)
         self.order = 0 if method.rule.continuous else order
-        super().__init__(game, method, game.size, self.order)
+        super().__init__(game, method, state_layout(game.size), self.order)
+
+    def _built_on(self, game: Game) -> Flow:
+        return Flow(game, self.method, self.order)
+
+    @property
+    def actual(self) -> System:
+        return self if self.method.rule.continuous else Map(self.game, self.method).at(self.p)
 
     @property
     def resolution(self) -> Resolution:
@@ -36,21 +47,28 @@ class Flow(System):
         other.sense = -self.sense
         return other
 
-    def step_series(self, z: Floats) -> list[Floats]:
-        """The Jacobian of the method's increment on its full state, as a series in s, at a stationary z."""
-        sizes = self.n * (1 + self.method.slots), self.p.shape[-1]
+    @np.errstate(all="ignore")
+    def jacobian_at_solution(self, z: Floats) -> Floats:
+        """There the ODE of any order comes down to the logarithm of the step's Jacobian, as a series in s."""
+        others = np.delete(self.p, self.parameters.index("step"), -1)
+        # The series doesn't depend on the step, so a batch of steps needs only one.
+        one = self.select(0) if z.ndim == 1 and (others == others[:1]).all() else self
+        terms = logarithm(slow_part(one._step_series(z), self.n))
+        return np.asarray(sum(term * self.step[..., None, None] ** i for i, term in enumerate(terms[1:])))
+
+    def _step_series(self, z: Floats) -> list[Floats]:
+        """The Jacobian of the method's increment on its full state, as a series in s."""
+        steps = Map(self.game, self.method).at(self.p)
 
         def compiled(term: Compiled) -> Compiled:
-            return self.engine.compile(
-                lambda w, p: self.engine.jacobian(lambda t: term.trace(t, p), w), *sizes, matrix=True
-            )
+            def jacobian(w: Array, p: Array) -> Array:
+                return self.engine.jacobian(lambda t: term.trace(t, p), w)
+
+            return self.engine.compile(jacobian, steps.size, self.parameters.size, matrix=True)
 
         terms = self.cached("series", lambda: [compiled(term) for term in self.resolution.full_increments])
-        state = Map(self.game, self.method).at(self.p).rest(z)
+        state = steps.rest(z)
         return [term(state, self.p) for term in terms]
-
-    def on(self, game: Game) -> Flow:
-        return Flow(game, self.method, self.order)
 
     def trace(self, w: Array, p: Array) -> Array:
         return self.resolution.velocity(w, p)
@@ -60,16 +78,19 @@ class Flow(System):
 
     def trace_step(self, w: Array, p: Array) -> Array:
         """One advance of (z, clock), inside an iterator. The duration, the error floor and the sense follow p."""
-        velocity, clip = self.engine.outline(self.compiled), GameOracle(self.game, p).clip
-        count = self.p.shape[-1]
+        velocity, count = self.engine.outline(self.compiled), self.parameters.size
+        duration, floor, sense = p[count], p[count + 1], p[count + 2]
 
         def projected(z: Array) -> Array:
-            return held(self.game, z, p[count + 2] * velocity(z, p[:count]))
+            return self.constraint.traced_velocity(self.engine, z, sense * velocity(z, p[:count]))
 
-        course = w[: self.n], p[count], w[self.n :], p[count + 1]
-        z, clock = integrate(self.engine, projected, *course, settle=clip, jumps=not self.game.smooth)
-        return self.engine.concat([z, clock])
+        def settle(z: Array) -> Array:
+            return self.constraint.traced_projection(self.engine, z)
+
+        z, clock = w[: self.n], w[self.n :]
+        after = integrate(self.engine, projected, z, duration, clock, floor, settle=settle, jumps=not self.game.smooth)
+        return self.engine.concat(after)
 
     def iterator(self, wide: bool = False) -> Iterator:
-        sizes = self.n + 2, self.p.shape[-1] + 3
+        sizes = self.n + 2, self.parameters.size + 3
         return self.cached(f"iterator {wide}", lambda: self.engine.iterator(self.trace_step, *sizes, wide))

@@ -2,33 +2,49 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cache
 
 import numpy as np
 
 from ..engines.base import Array, Iterator
 from ..errors import InputError
+from ..games.constraints import Face
 from ..games.game import Game
 from ..methods.contract import Method
-from ..numerics.arrays import Floats
-from .base import System, shared
+from ..numerics.arrays import Bools, Floats
+from .base import System, shared, state_layout
 from .oracle import GameOracle, RunningOracle
+
+_FADES = 1e-12  # Memory that loses less than this in a step, which is within rounding of nothing, only accumulates.
 
 
 class Map(System):
     """The method itself, on its full state: z, then its memory."""
 
     model = "map"
+    discrete = True
 
     def __init__(self, game: Game, method: Method) -> None:
-        super().__init__(game, method, game.size * (1 + method.slots), None)
+        super().__init__(game, method, state_layout(game.size, method.memory), None)
 
-    def on(self, game: Game) -> Map:
+    def _built_on(self, game: Game) -> Map:
         return Map(game, self.method)
 
+    @property
+    def actual(self) -> Map:
+        return self
+
+    def on_face(self, z: Floats, face: Face) -> Map:
+        other = copy(self)
+        other.constraint = self.constraint.only_at(z, face)
+        if other.constraint.key != self.constraint.key:
+            other._key = self._key, other.constraint.key
+        return other
+
     def _advance(self, oracle: GameOracle, w: Array) -> list[Array]:
-        z, *state = (w[i : i + self.n] for i in range(0, self.size, self.n))
-        after = oracle.advance(self.method, z, state)
+        z, *memory = self.state.split(w)
+        after = oracle.advance(self.method, z, memory)
         self.cached("solves", lambda: oracle.solves)
         return after
 
@@ -37,52 +53,75 @@ class Map(System):
         """Whether the step, once it has been traced, holds a solve that can fail."""
         return self.cached("solves", bool)
 
+    @property
+    def can_fail(self) -> bool:
+        source = self.game.symbolic
+        return source is None or any(hazard.kind != "kink" for hazard in source.hazards) or not self._total_step
+
+    @property
+    def has_poles(self) -> bool:
+        """Whether a state can turn infinite other than by overflow."""
+        hazards = self.game.symbolic.hazards if self.game.symbolic else []
+        return any(hazard.kind in ("pole", "power", "edge") for hazard in hazards) or not self._total_step
+
+    @property
+    def _total_step(self) -> bool:
+        """Whether the method's own arithmetic is defined for every F: it has no division, root or solve."""
+        return self.cached("total", lambda: Map(stage(self.game, self.method), self.method).compiled.total)
+
     def trace(self, w: Array, p: Array) -> Array:
-        move, *state = self._advance(GameOracle(self.game, p), w)
-        return self.engine.concat([move, self.engine.concat(state) - w[self.n :]]) if state else move
+        move, *memory = self._advance(GameOracle(self.game, p, self.constraint), w)
+        return self.engine.concat([move, self.engine.concat(memory) - w[self.n :]]) if memory else move
 
     def trace_step(self, w: Array, p: Array) -> Array:
         """The next state, inside an iterator."""
-        return self.next_state(RunningOracle(self.game, p), w)
+        return self.next_state(RunningOracle(self.game, p, self.constraint), w)
 
     def next_state(self, oracle: GameOracle, w: Array) -> Array:
-        move, *state = self._advance(oracle, w)
-        return self.engine.concat([oracle.clip(w[: self.n] + move), *state])
+        move, *memory = self._advance(oracle, w)
+        return self.engine.concat([oracle.clip(w[: self.n] + move), *memory])
 
     def iterator(self, wide: bool = False) -> Iterator:
-        sizes = self.size, self.p.shape[-1]
+        sizes = self.size, self.parameters.size
         return self.cached(f"iterator {wide}", lambda: self.engine.iterator(self.trace_step, *sizes, wide))
+
+    def jacobian_at_solution(self, z: Floats) -> Floats:
+        return self.jacobian(self.rest(z))
 
     def start(self, z: Floats) -> Floats:
         def first(z: Array, p: Array) -> Array:
-            return self.engine.concat([z, *self.method.start(GameOracle(self.game, p), z)])
+            return self.engine.concat([z, *self.method.start(GameOracle(self.game, p, self.constraint), z)])
 
-        if self.size == self.n:
+        if not self.has_memory:
             return z
-        return self.cached("start", lambda: self.engine.compile(first, self.n, self.p.shape[-1]))(z, self.p)
+        return self.cached("start", lambda: self.engine.compile(first, self.n, self.parameters.size))(z, self.p)
 
     def rest(self, z: Floats) -> Floats:
-        w, n, slots = self.start(z), self.n, self.method.slots
-        for _ in range(4 if slots else 0):
-            change = self.motion(w)[..., n:]
-            if not change.any() or not np.isfinite(change).all():
+        """By a few chord iterations, of which one is enough where the memory is linear."""
+        w = self.start(z)
+        if not self.has_memory:
+            return w
+        for _ in range(4):
+            change = self.motion(w)[..., self.n :]
+            change[~np.isfinite(change).all(axis=-1)] = 0
+            if not change.any():
                 break
-            w[..., n:] -= (np.linalg.pinv(self._memory()) @ change.reshape(*change.shape[:-1], slots, n)).reshape(
-                change.shape
-            )
+            by_vector = change.reshape(*change.shape[:-1], -1, self.n)
+            w[..., self.n :] -= (np.linalg.pinv(self._memory()) @ by_vector).reshape(change.shape)
         return w
 
     def _memory(self) -> Floats:
-        """How the state's motion depends on the state. That is alike for every variable, so any game shows it."""
-        small = Map(stage(self.game, self.method), self.method)
-        small = small.at(self.p if small.game is self.game else self.p[..., self.step_index :])
+        """How the memory's motion depends on the memory. That is alike for every variable, so any game shows it."""
+        game = stage(self.game, self.method)
+        small = self if game is self.game else self.on(game)
         blocks = small.jacobian(small.start(np.full(small.n, 0.1)))
         return np.nan_to_num(blocks[..., small.n :: small.n, small.n :: small.n])
 
     @property
-    def forgets(self) -> bool:
-        """False where memory only accumulates, as a step counter or AdaGrad's sum does."""
-        return not self.method.slots or bool(np.abs(np.linalg.eigvals(self._memory())).min() > 1e-12)
+    def forgets(self) -> Bools:
+        if not self.has_memory:
+            return np.array(True)
+        return np.abs(np.linalg.eigvals(self._memory())).min(axis=-1) > _FADES
 
 
 @cache
@@ -97,22 +136,22 @@ def stage(game: Game, method: Method) -> Game:
     """The generic game, unless the method holds arrays that fit only its own. An impure method is refused here."""
 
     def fits() -> bool:
-        for candidate in (generic_game(), game):
-            system, w = Map(candidate, method), np.full(candidate.size * (1 + method.slots), 0.3)
-            try:
-                first, second = (
-                    candidate.engine.compile(system.trace, system.size, len(system.p))(w, system.p) for _ in "12"
-                )
-            except InputError:
-                if candidate is game:
-                    raise
-                continue
-            if not np.array_equal(first, second, equal_nan=True):
-                raise InputError(
-                    f"The method {method.name} gives a different step each time it is called. It is traced once, "
-                    "so it can't draw random numbers or count calls; keep what it remembers in its state."
-                )
-            break
-        return candidate is not game
+        try:
+            _check_pure(Map(generic_game(), method))
+        except InputError:
+            _check_pure(Map(game, method))
+            return False
+        return True
 
     return generic_game() if shared(game, ("stage", method.shape), fits) else game
+
+
+def _check_pure(system: Map) -> None:
+    def traced_afresh() -> Floats:
+        return system.engine.compile(system.trace, system.size, len(system.p))(np.full(system.size, 0.3), system.p)
+
+    if not np.array_equal(traced_afresh(), traced_afresh(), equal_nan=True):
+        raise InputError(
+            f"The method {system.method.name} gives a different step each time it is called. It is traced once, "
+            "so it can't draw random numbers or count calls; keep what it remembers in its state."
+        )

@@ -10,25 +10,34 @@ import numpy as np
 from ..engines.base import Array, Function
 from ..engines.newton import newton_loop
 from ..errors import InputError
+from ..games.constraints import Constraint
 from ..games.game import Game
 from ..methods.contract import Method
+from .parameters import parameter_layout
 
 MAX_EVALUATIONS = 5000
+_SOLVED = 1e-9  # Of an implicit step: Newton's method ends far below this residual, or fails far above it.
+_SOLVED_AT_ZERO = 1e-14  # The same where z and the step both vanish, and only rounding in F is left.
 Residual = Callable[[Array, Array], Array]
 
 
 class GameOracle:
-    """The game at the parameter vector p = (the game's parameters, step, ratio, the method's real options)."""
+    """The game at the parameter vector p, within its own constraint unless another is given."""
 
-    def __init__(self, game: Game, p: Array) -> None:
-        self._game, self._engine, self._p = game, game.engine, p
-        count = len(game.params)
-        self._values, self.base_step, self._ratio = p[:count], p[count], p[count + 1]
-        self.solves, self._evaluations = False, 0
+    def __init__(self, game: Game, p: Array, constraint: Constraint | None = None) -> None:
+        self._game, self._engine = game, game.engine
+        self._constraint = constraint or game.constraint
+        layout = parameter_layout(len(game.params))
+        self._values = p[layout["game"]]
+        self.base_step = p[layout.index("step")]
+        self._ratio = p[layout.index("ratio")]
+        self._p, self._first_option = p, layout.index("options")
+        self.solves = False
+        self._evaluations = 0
 
     @cached_property
     def _is_x(self) -> Array:
-        return self._engine.constant((np.arange(self._game.size) < self._game.n_min).astype(float)) > 0
+        return self._engine.constant(self._game.players.mask("x").astype(float)) > 0
 
     @property
     def step(self) -> Array:
@@ -36,8 +45,7 @@ class GameOracle:
 
     def advance(self, method: Method, z: Array, state: Sequence[Array]) -> list[Array]:
         """The increment of z, then the next state."""
-        first = len(self._game.params) + 2
-        reals = {name: self._p[first + i] for i, name in enumerate(method.reals)}
+        reals = {name: self._p[self._first_option + i] for i, name in enumerate(method.reals)}
         try:
             with warnings.catch_warnings(action="ignore", category=FutureWarning):  # CasADi's, about NumPy calls
                 return method.advance(self, z, self.step, *state, **reals)
@@ -51,7 +59,7 @@ class GameOracle:
             ) from error
 
     def clip(self, z: Array) -> Array:
-        return self._engine.clip(z, *map(self._engine.constant, self._game.limits)) if self._game.bounds else z
+        return self._constraint.traced_projection(self._engine, z)
 
     def field(self, z: Array) -> Array:
         self._evaluations += 1
@@ -79,19 +87,17 @@ class GameOracle:
         return self._engine.solve(product, b)
 
     def implicit(self, move: Function, z: Array) -> Array:
-        self.solves, size = True, self._engine.largest
+        self.solves = True
+        size = self._engine.largest
         d = self._root(lambda d, z: d - move(z + d), z)
-        solved = size(d - move(z + d)) <= 1e-9 * size(move(z)) + 1e-10 * size(z) + 1e-14
+        solved = size(d - move(z + d)) <= _SOLVED * (size(move(z)) + size(z) / 10) + _SOLVED_AT_ZERO
         return d * self._engine.where(solved, 1.0, np.nan)
 
     def _root(self, residual: Residual, z: Array) -> Array:
         return self._engine.root(residual, z)
 
     def project(self, z: Array, move: Array) -> Array:
-        if not self._game.bounds:
-            return move
-        low, high = map(self._engine.constant, self._game.limits)
-        return self._engine.clip(move, low - z, high - z)
+        return self._constraint.traced_move(self._engine, z, move)
 
 
 class RunningOracle(GameOracle):

@@ -3,13 +3,13 @@
 import numpy as np
 
 from ..numerics.arrays import Floats
-from . import Flow, Map
+from .base import System
 from .integrator import ESCAPE
 
 _LEEWAY = 200  # times the expected substeps, which an orbit in a batch may take
 
 
-def _efficiency(system: Map | Flow, cost: int) -> float:
+def _efficiency(system: System, cost: int) -> float:
     """Operations a second, relative to a scalar graph: JAX is fast on large arrays and slow on small ones."""
     return 1 if system.game.symbolic else min(max(cost / 1e5, 0.25), 10)
 
@@ -18,7 +18,7 @@ class Stepper:
     """A tick is one step of a map, or a fixed time of a flow. `spent` counts steps, or an integrator's substeps."""
 
     def __init__(
-        self, system: Map | Flow, start: Floats, budget: int | None = None, operations: float = 4e9, wide: bool = False
+        self, system: System, start: Floats, budget: int | None = None, operations: float = 4e9, wide: bool = False
     ) -> None:
         """`start` sets a flow's scales. A `wide` stepper is for large batches, each orbit with its own allowance."""
         self.system, self._wide = system, wide
@@ -26,7 +26,7 @@ class Stepper:
         self.pace = 1.0
         """The steps that a tick is expected to take. A flow that has slowed down takes many ticks in one."""
         self.cost = system.iterator(wide).cost
-        if isinstance(system, Flow):
+        if not system.discrete:
             self.tick = self._time_scale(np.atleast_2d(start)[:64])
             self._floor = 1e-15 * min(1.0, np.abs(start).max()) + 1e-300
             self.cost += 18 * system.compiled.cost
@@ -35,7 +35,7 @@ class Stepper:
     def _time_scale(self, z: Floats) -> float:
         system = self.system.at(np.atleast_2d(self.system.p)[-1])
         if system.method.step is not None:
-            return float(system.p[system.step_index])
+            return float(system.step)
         velocity = system.motion(z)
         with np.errstate(all="ignore"):
             probe = np.where(velocity.any(axis=1, keepdims=True), velocity, 1.0)
@@ -54,7 +54,7 @@ class Stepper:
         A flow that uses up its allowance of substeps ends early; if the stepper is wide, that orbit turns NaN.
         """
         batch, p, iterator = np.atleast_2d(starts), self.system.p if p is None else p, self.system.iterator(self._wide)
-        if isinstance(self.system, Map):
+        if self.system.discrete:
             self.spent += len(batch) * samples * int(stride)
             states = iterator(batch, p, samples, int(stride))
         else:
@@ -75,7 +75,7 @@ class Stepper:
 
     def path(self, start: Floats, steps: int) -> Floats:
         """The start and the next `steps` states, as far as they are finite."""
-        if isinstance(self.system, Map):
+        if self.system.discrete:
             states = self.system.iterator()(start[None], self.system.p, steps + 1, 1, lead=0)[0]
         else:
             states = np.vstack([start, self(start, steps)])

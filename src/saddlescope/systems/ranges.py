@@ -63,8 +63,6 @@ class Range:
 
     def index(self, system: System) -> int:
         index = system.index(self.name)
-        if index in (system.step_index, system.step_index + 1) and self.low < 0:
+        if index in map(system.parameters.index, system.knobs) and self.low < 0:
             raise InputError(f"The {self.name} must stay positive; start its range at 0 or above.")
-        if index == system.step_index + 1 and system.game.n_min == system.n:
-            raise InputError("A ratio scales the maximiser's step, and there is none. Name its variables with --max.")
         return index

@@ -14,12 +14,17 @@ from ..engines.base import Array, Compiled, Function
 from ..engines.graph import GRAPH
 from ..errors import InputError
 from ..games.game import Game
+from ..games.layout import Layout
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
+from ..reasons import Reason
 from .oracle import GameOracle
+from .parameters import parameter_layout
 
 MAX_ORDER = 8
 MAX_OPERATIONS = 500_000
+_FADING = 1e-9  # Memory that loses less than this in a step keeps all of it, within rounding.
+_IDENTITY = 1e-12  # A move this small at step 0, at points of size one, is rounding.
 
 
 class SeriesOracle(GameOracle):
@@ -56,15 +61,7 @@ class SeriesOracle(GameOracle):
 
     def field(self, z: Array) -> Array:
         """A variable pressed against its bound feels no force, so the ODE is that of the free variables."""
-        return -held(self._game, z, -super().field(z))
-
-
-def held(game: Game, z: Array, velocity: Array) -> Array:
-    """The velocity, without the parts that push against a bound that z is on."""
-    if not game.bounds:
-        return velocity
-    where, (low, high) = game.engine.where, map(game.engine.constant, game.limits)
-    return game.engine.clip(velocity, where(z == low, 0.0, -np.inf), where(z == high, 0.0, np.inf))
+        return -self._constraint.traced_velocity(self._engine, z, -super().field(z))
 
 
 class Resolution:
@@ -73,8 +70,10 @@ class Resolution:
     def __init__(self, game: Game, method: Method, order: int) -> None:
         self.game, self.method, self.order = game, method, order
         self._engine, self._n = game.engine, game.size
-        self._count = len(game.params) + 2 + len(method.reals)
-        self._along_step = np.eye(1, self._count, len(game.params))[0]
+        self._parameters = parameter_layout(len(game.params), len(method.reals))
+        self._count = self._parameters.size
+        self._along_step = self._parameters.mask("step").astype(float)
+        self._memory = Layout.of(dict.fromkeys(method.memory, game.size))
 
     def _compile(self, f: Callable[[Array, Array], Array], size: int = 0) -> Compiled:
         return self._engine.compile(f, size or self._n, self._count)
@@ -85,7 +84,7 @@ class Resolution:
     def _series(self, terms: list[Compiled], z: Array, p: Array) -> Array:
         total = terms[-1].trace(z, p)
         for term in reversed(terms[:-1]):
-            total = term.trace(z, p) + p[len(self.game.params)] * total
+            total = term.trace(z, p) + p[self._parameters.index("step")] * total
         return total
 
     def _taylor(self, f: Callable[[Array, Array], Array], last: int, first: int = 0, size: int = 0) -> list[Compiled]:
@@ -107,7 +106,7 @@ class Resolution:
 
     def _step(self, z: Array, memory: Array, p: Array, terms: int) -> tuple[Array, Array]:
         """The increment and the next state, right through `terms` terms in s."""
-        state = [memory[i * self._n : (i + 1) * self._n] for i in range(self.method.slots)]
+        state = self._memory.split(memory)
         at_zero = SeriesOracle(self.game, self._at_zero(p), 1)
         at_zero.advance(self.method, z, state)
         move, *after = SeriesOracle(self.game, p, terms, at_zero).advance(self.method, z, state)
@@ -144,7 +143,7 @@ class Resolution:
     @cached_property
     def _increments(self) -> list[Compiled]:
         """g₀ to g_(r+1)."""
-        manifold = [self._resting_state] if self.method.slots else []
+        manifold = [self._resting_state] if self.method.memory else []
         while 0 < len(manifold) < self.order + 2:
             manifold.append(self._next_term(manifold[:]))
 
@@ -159,9 +158,9 @@ class Resolution:
 
         def increment(w: Array, p: Array) -> Array:
             move, after = self._step(w[: self._n], w[self._n :], p, self.order + 2)
-            return self._engine.concat([move, after - w[self._n :]]) if self.method.slots else move
+            return self._engine.concat([move, after - w[self._n :]]) if self.method.memory else move
 
-        return self._taylor(increment, self.order + 1, size=self._n * (1 + self.method.slots))
+        return self._taylor(increment, self.order + 1, size=self._n + self._memory.size)
 
     @cached_property
     def operations(self) -> float:
@@ -204,20 +203,20 @@ class Resolution:
     def velocity(self, z: Array, p: Array) -> Array:
         return self._series(self.terms, z, p)
 
-    def obstacle(self, p: Floats) -> str | None:
+    def obstacle(self, p: Floats) -> Reason | None:
         """Why the method has no ODE, judged at seeded points; None if it has one."""
-        if self.method.keeper.rule.assumes:
-            return "its step is not smooth at an equilibrium"
+        if self.method.assumes:
+            return Reason("no-ode-not-smooth", method=self.method.name)
         points = np.random.default_rng(0).normal(size=(4, self._n))
-        if self.method.slots:
-            fast = self._fast_part(points[0], p, np.eye(self._n * self.method.slots))
-            if not np.isfinite(fast).all() or np.abs(np.linalg.eigvals(fast)).max() >= 1 - 1e-9:
-                return "its memory doesn't fade at step 0, so it has no attracting slow manifold"
+        if self.method.memory:
+            fast = self._fast_part(points[0], p, np.eye(self._memory.size))
+            if not np.isfinite(fast).all() or np.abs(np.linalg.eigvals(fast)).max() >= 1 - _FADING:
+                return Reason("no-ode-memory", method=self.method.name)
         at_zero, first = (g(points, p) for g in self._increments[:2])
-        if (np.abs(at_zero) > 1e-12).any():
-            return "its step is not the identity at step 0, so no ODE follows it as the step shrinks"
-        return None if np.isfinite(first).all() else "its step has no power series in the step size"
+        if (np.abs(at_zero) > _IDENTITY).any():
+            return Reason("no-ode-not-identity", method=self.method.name)
+        return None if np.isfinite(first).all() else Reason("no-ode-no-series", method=self.method.name)
 
     @cached_property
     def _fast_part(self) -> Compiled:
-        return self._engine.compile(self._fast, self._n, self._count, self._n * self.method.slots)
+        return self._engine.compile(self._fast, self._n, self._count, self._memory.size)

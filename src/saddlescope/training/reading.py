@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..numerics.arrays import Complexes, Floats
-from ..numerics.spectrum import Verdict
 from ..records import unlisted
+from ..stability.judge import Verdict
 from . import stationarity
 from .checkpoint import Checkpoint
 from .modes import Cause, Model

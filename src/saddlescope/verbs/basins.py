@@ -96,14 +96,14 @@ def basins(
 
     `budget` caps each start's steps. A Dask `client` spreads the work. Ctrl-C returns what is finished.
     """
-    chosen, corners = methods_for(game, methods), np.clip(box_for(game, box), *game.limits)
+    chosen, corners = methods_for(game, methods), np.clip(box_for(game, box), *game.constraint.hull)
     if not (corners[0] < corners[1]).all():
         raise InputError("The box lies outside the bounds. Move it to overlap them.")
     if samples is not None and (resolution or plane):
         raise InputError("Give either a number of samples, or a resolution and a plane.")
     if samples is None:
         flows = any(method.rule.continuous for method in chosen.values())
-        default = 16 if game.large else 64 if game.size > 20 or not game.symbolic else 128 if flows else 256
+        default = 16 if game.size > 200 else 64 if game.size > 20 or not game.symbolic else 128 if flows else 256
         layout: Grid | Sample = Grid.of(game, corners, default if resolution is None else resolution, plane, start)
     else:
         count = whole(samples, "The number of samples", 1, MAX_LABELS // game.size)

@@ -12,6 +12,7 @@ from ..engines.clock import after, share, until
 from ..engines.terms import Unprovable, check_time
 from ..errors import InputError, positive
 from ..games.game import Game
+from ..methods import Flow
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
 from ..numerics.intervals import Interval
@@ -23,7 +24,7 @@ from ..proofs.regions import Attraction, Region
 from ..proofs.steps import stable_steps
 from ..reasons import Reason
 from ..records import unlisted
-from ..stability.stationary import find_points
+from ..stability.search import find_points
 from ..systems import ode_of, primary
 from .basins import Basins, basins
 from .inputs import Box, Methods, box_for, methods_for, start_for
@@ -148,7 +149,9 @@ def _point(zero: Zero) -> Point:
 
 
 def _census(game: Game, box: Floats, guess: Floats | None, seconds: float) -> Census:
-    likely = np.reshape([p.z for p in find_points(game, game.values, box, guess, effort=0.25).points], (-1, game.size))
+    likely = np.reshape(
+        [p.z for p in find_points(primary(game, Flow()), box, guess, effort=0.25).points], (-1, game.size)
+    )
     if guess is None:
         return prove_points(game, game.values, box, likely, work=math.inf, deadline=after(seconds))
     return prove_near(game, game.values, box, likely)
@@ -159,7 +162,9 @@ class _Work:
 
     def __init__(self, game: Game, box: Floats, zeros: list[Zero], deadline: float) -> None:
         self._box, self._zeros, self._deadline = box, zeros, deadline
-        self._limits = Interval(*np.nextafter(game.limits, game.limits[::-1]))  # inwards, since they stand for decimals
+        self._limits = Interval(
+            *np.nextafter(game.constraint.hull, game.constraint.hull[::-1])
+        )  # inwards, since they stand for decimals
         self._last = max(deadline + _GRACE, after(_GRACE))
         self.unproved: list[Unproved] = []
 

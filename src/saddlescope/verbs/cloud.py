@@ -14,11 +14,14 @@ from ..errors import InputError, positive, whole
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
-from ..numerics.spectrum import Verdict
+from ..reasons import Reason
+from ..stability.judge import Verdict
 from ..stability.local import Local
-from ..stability.sizes import local_at, points_of
-from ..stability.stationary import Stationary
+from ..stability.search import find_points
+from ..systems import primary
+from ..systems.linearisation import Dense
 from ..systems.noise import Minibatches, biased
+from ..systems.stationarity import Stationary
 from .inputs import Methods, box_for, methods_for
 from .result import Problem, Result, Setting, verb
 
@@ -30,11 +33,11 @@ _DRAWS = 4096
 class Spread:
     verdict: Verdict
     """Of the fluid limit."""
-    size: float | None
+    size: float | None = None
     """The root-mean-square distance from the point."""
-    error: float | None
+    error: float | None = None
     """Its standard error, from the sampling of Q and D."""
-    reason: str | None = None
+    reason: Reason | None = None
     batch_for_accuracy: int | None = None
 
 
@@ -63,25 +66,33 @@ def cloud(
     accuracy = None if accuracy is None else positive(accuracy, "The accuracy")
     for method in chosen.values():  # Bad input is refused before the search begins.
         batch = Minibatches(game, method, batch).batch
-    points = points_of(game, box_for(game, None), game.guess if start is None else game.point(start)).points
+    guess = game.guess if start is None else game.point(start)
+    points = find_points(primary(game, next(iter(chosen.values()))), box_for(game, None), guess).points
     if not points:
         raise InputError("No stationary point was found from the start. Give a start nearer to one.")
     shifted = biased(game, points[0].z)
     clouds = {label: _spread(game, m, points[0], batch, accuracy, seed, shifted) for label, m in chosen.items()}
-    return Cloud(Problem.of(game), Setting.of(chosen), points[0].z, batch, accuracy, clouds)
+    return Cloud(
+        problem=Problem.of(game),
+        settings=Setting.of(chosen),
+        point=points[0].z,
+        batch=batch,
+        accuracy=accuracy,
+        clouds=clouds,
+    )
 
 
 def _spread(
     game: Game, method: Method, point: Stationary, batch: int, accuracy: float | None, seed: int, shifted: bool
 ) -> Spread:
-    local = local_at(Minibatches(game, method, batch).fluid, point)
-    verdict, reason = local.judgement
-    if verdict != "attracting" or not point.free.all():
-        why = "the point is on a bound" if verdict == "attracting" else f"the fluid limit is {verdict} here"
-        return Spread(verdict, None, None, f"{why}{f': {reason}' if reason else ''}")
+    local = Local.of(Minibatches(game, method, batch).fluid, point)
+    verdict = local.judgement.verdict
+    if verdict != "attracting":
+        return Spread(verdict, reason=Reason("fluid-limit-not-attracting", verdict=verdict, why=local.judgement.reason))
+    if not point.face.whole:
+        return Spread(verdict, reason=Reason("cloud-on-bound"))
     if shifted:
-        why = "minibatch gradients are biased, as with a sum or a batch statistic, which moves the cloud off the point"
-        return Spread(verdict, None, None, why)
+        return Spread(verdict, reason=Reason("biased-minibatches"))
 
     def predict(batch: int) -> tuple[float, float]:
         return (_solved if local.system.size <= _DENSE else _summed)(Minibatches(game, method, batch), local, seed)
@@ -89,13 +100,9 @@ def _spread(
     size, error = predict(batch)
     wanted = _batch_for(accuracy, batch, size, lambda batch: predict(batch)[0]) if accuracy else None
     if np.isfinite(size):
-        return Spread(verdict, size, error, None, wanted)
-    why = (
-        "noise in the Jacobian makes the mean square grow"
-        if size > 0
-        else "the point attracts too slowly to sum the series"
-    )
-    return Spread(verdict, None, None, f"{why} at this batch size", wanted)
+        return Spread(verdict, size=size, error=error, batch_for_accuracy=wanted)
+    reason = Reason("mean-square-grows") if size > 0 else Reason("series-too-slow")
+    return Spread(verdict, reason=reason, batch_for_accuracy=wanted)
 
 
 def _batch_for(accuracy: float, batch: int, size: float, predict: Callable[[int], float]) -> int | None:
@@ -128,7 +135,8 @@ def _solved(noisy: Minibatches, local: Local, seed: int) -> tuple[float, float]:
     size, n, draws = local.system.size, local.system.n, _DRAWS // 4
     at = np.repeat(_at_point(local, seed, np.arange(draws)), size, axis=0)
     noise = noisy.product(at, local.system.p, np.tile(np.eye(size), (draws, 1))).reshape(draws, size, size)
-    noise, mean = noise - noise.mean(axis=0), np.eye(size) + local.matrix
+    assert isinstance(local.linearisation, Dense)
+    noise, mean = noise - noise.mean(axis=0), np.eye(size) + local.linearisation.matrix
     squared = np.kron(mean, mean) + np.einsum("kji,klm->imjl", noise, noise, optimize=True).reshape(size**2, -1) / draws
     if np.abs(np.linalg.eigvals(squared)).max() >= 1:
         return np.inf, np.nan

@@ -55,9 +55,9 @@ def cycles(
     """
     spans = ranges_for(vary, 1) if vary else []
     chosen, corners = methods_for(game, methods, step_from(spans)), box_for(game, box)
-    if game.large or model not in (None, "map", "ode"):
-        raise InputError("Cycles are solved for in games of up to 200 variables, for the model map or ode.")
     systems, notes = systems_for(game, chosen, order)
+    if not systems[0][1].algebra.dense or model not in (None, "map", "ode"):
+        raise InputError("Cycles are solved for in games of up to 200 variables, for the model map or ode.")
     systems = [(label, system) for label, system in systems if model in (None, system.model)]
     if not systems:
         raise InputError(" ".join(notes) or "The flow has no map. Choose a method that takes steps.")

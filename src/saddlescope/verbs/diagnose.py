@@ -9,8 +9,8 @@ import numpy as np
 
 from ..errors import InputError, positive, whole
 from ..numerics.arrays import Complexes, Floats
-from ..numerics.spectrum import Verdict
 from ..records import unlisted
+from ..stability.judge import Verdict
 from ..training import stationarity
 from ..training.checkpoint import Bounds, Checkpoint, Setup
 from ..training.checks import check, on_a_kink

@@ -11,6 +11,7 @@ from ..methods.contract import Method, Rule, labels
 from ..methods.names import parse_methods
 from ..numerics.arrays import Floats
 from ..systems.ranges import Range
+from .result import MAX_LISTED
 
 Methods: TypeAlias = Method | Rule | str | Sequence[Method | Rule | str] | None
 Box: TypeAlias = Sequence[float] | Sequence[Sequence[float]] | Floats | None
@@ -39,8 +40,6 @@ def methods_for(game: Game, methods: Methods, step: float | None = None, steples
             if fallback is None and not stepless:
                 raise InputError(f"{method.name} needs a step: --step 0.01, or step=0.01 in Python.")
             method = method.with_step(fallback) if fallback else method
-        if method.ratio != 1 and game.n_min == game.size:
-            raise InputError("A ratio scales the maximiser's step, and there is none. Name its variables with --max.")
         if method not in unique:
             unique.append(method)
     return dict(zip(labels(unique), unique, strict=True))
@@ -60,8 +59,8 @@ def box_for(game: Game, box: Box) -> Floats:
 
 
 def box_echo(game: Game, corners: Floats) -> Floats:
-    """A row for each variable; for a large game, only the distinct ones."""
-    return corners.T[:1] if game.large and not np.ptp(corners, axis=1).any() else corners.T
+    """A row for each variable; where there are too many to list, one for all if they are alike."""
+    return corners.T[:1] if game.size > MAX_LISTED and not np.ptp(corners, axis=1).any() else corners.T
 
 
 def start_for(game: Game, start: Any) -> Floats:
@@ -69,7 +68,7 @@ def start_for(game: Game, start: Any) -> Floats:
     if given is None:
         raise InputError(f"A run needs a start: --start {','.join('1' * min(game.size, 6))}, or start= in Python.")
     z = game.point(given)
-    projected: Floats = np.clip(z, *game.limits)
+    projected: Floats = game.constraint.project(z)
     if start is not None and (projected != z).any():
         name = game.variables[int(np.argmax(projected != z))]
         raise InputError(f"The start lies outside the bounds of {name}. Move it inside them.")

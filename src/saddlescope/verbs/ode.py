@@ -11,6 +11,7 @@ from ..expressions.tree import Expr, number, symbol
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
+from ..reasons import Reason
 from ..records import unlisted
 from ..systems import Flow, generic_game, ode_of, primary
 from ..systems.orbits import Stepper
@@ -27,7 +28,7 @@ class Equation:
 
     method: str
     order: int
-    reason: str | None
+    reason: Reason | None
     """Why there is no ODE."""
     source: Method = unlisted()
     game: Game | None = unlisted()
@@ -38,7 +39,7 @@ class Equation:
             raise InputError(self.reason or "The general form can't be evaluated. Give ode a game.")
         if step is None and self.source.step is None and self.order:
             raise InputError("The ODE needs a step to be evaluated: pass step=0.01.")
-        flow = self.flow if step is None else self.flow.changed(self.flow.step_index, positive(step, "The step"))
+        flow = self.flow if step is None else self.flow.with_step(positive(step, "The step"))
         return flow.motion(self.game.point(z, "The point"))
 
     @cached_property

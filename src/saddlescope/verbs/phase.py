@@ -95,11 +95,11 @@ def phase(
     systems, notes = systems_for(game, chosen, order)
     systems = having(systems, spans, notes)
     if start is None and game.defaults.start is None:
-        start = np.clip(corners.mean(axis=0) + np.ptp(corners, axis=0) / 20, *game.limits)
+        start = np.clip(corners.mean(axis=0) + np.ptp(corners, axis=0) / 20, *game.constraint.hull)
     z, slow = start_for(game, start), game.size > 20 or any(m.rule.continuous for m in chosen.values())
-    if not game.large and ((z < corners[0]) | (z > corners[1])).any():
+    if game.size <= 200 and ((z < corners[0]) | (z > corners[1])).any():
         notes.append("The start lies outside the box, and curves are traced only for the points inside it.")
-    default = 8 if game.large else 48 if slow or not game.symbolic else 96
+    default = 8 if game.size > 200 else 48 if slow or not game.symbolic else 96
     resolution = whole(default if resolution is None else resolution, "The resolution", 1, 4096)
     if resolution**2 * len(chosen) > MAX_CELLS:
         raise InputError(f"The limit is {MAX_CELLS:,} cells over all methods. Take one method at a time.")
@@ -108,7 +108,7 @@ def phase(
     cells = {label: Census.blank(resolution**2) for label in chosen if label in own}
     curves, special, interrupted = list[BifurcationCurve](), list[SpecialPoint](), False
     try:
-        if game.large:
+        if game.size > 200:
             notes.append("Curves are traced only for games of up to 200 variables; use bifurcate along a line.")
         else:
             _trace(game, systems, spans, corners, curves, special)

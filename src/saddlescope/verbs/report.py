@@ -107,10 +107,11 @@ def _shares(game: Game, method: Method, box: Box) -> Basins:
 
 def _at(game: Game, method: Method, span: Range, value: float) -> tuple[Game, Method]:
     system = primary(game, method)
-    p, first = system.changed(span.index(system), value).p, system.step_index
-    options = {**method.options, **dict(zip(method.reals, map(float, p[first + 2 :]), strict=True))}
-    changed = replace(method, step=method.step and float(p[first]), ratio=float(p[first + 1]), options=options)
-    return game.with_params(dict(zip(game.params, p[:first], strict=True))), changed
+    there = system.changed(span.index(system), value)
+    reals = dict(zip(method.reals, there.parameters.take(there.p, "options").tolist(), strict=True))
+    step = method.step and float(there.step)
+    changed = replace(method, step=step, ratio=float(there.ratio), options={**method.options, **reals})
+    return game.with_params(dict(zip(game.params, there.values, strict=True))), changed
 
 
 def _view(analysis: Analysis, found: list[Cycles]) -> Floats:

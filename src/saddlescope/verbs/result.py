@@ -37,6 +37,10 @@ def verb(function: Callable[P, R]) -> Callable[P, R]:
     return quiet
 
 
+MAX_LISTED = 200
+"""Variables that a result names one by one."""
+
+
 @dataclass(frozen=True)
 class Problem:
     """The game as it was read."""
@@ -50,9 +54,18 @@ class Problem:
 
     @classmethod
     def of(cls, game: Game) -> Problem:
-        x, y = game.variables[: game.n_min], game.variables[game.n_min :]
-        x, y = ([f"{names[0]} … {names[-1]}"] if game.large and len(names) > 2 else list(names) for names in (x, y))
-        return cls(game.text, game.structure, x, y, dict(game.params), dict(islice(game.bounds.items(), 200)))
+        def names(player: str) -> list[str]:
+            own = game.variables[game.players[player]] if player in game.players else []
+            return [f"{own[0]} … {own[-1]}"] if game.size > MAX_LISTED and len(own) > 2 else list(own)
+
+        return cls(
+            formula=game.text,
+            structure=game.structure,
+            min=names("x"),
+            max=names("y"),
+            params=dict(game.params),
+            bounds=dict(islice(game.bounds.items(), MAX_LISTED)),
+        )
 
     @property
     def variables(self) -> list[str]:

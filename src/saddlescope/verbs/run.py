@@ -13,6 +13,7 @@ from ..fates.noisy import noisy_run
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
+from ..reasons import Reason
 from ..records import unlisted
 from ..systems import Flow, Map, ode_of, primary
 from ..systems.noise import Minibatches
@@ -43,7 +44,7 @@ class Run(Result):
     settings: dict[str, Setting]
     start: Floats
     runs: dict[str, Trajectory]
-    notes: list[str] = field(default_factory=list)
+    notes: list[Reason] = field(default_factory=list)
     game: Game = unlisted()
     box: Floats | None = unlisted()
 

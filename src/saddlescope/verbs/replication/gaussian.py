@@ -9,9 +9,9 @@ from ...games.catalog import ONE_LAYER
 from ...games.game import Game
 from ...methods import AGDA, GDA
 from ...stability.local import Local
-from ...stability.stationary import Stationary
 from ...systems import Map
 from ...systems.ranges import Range
+from ...systems.stationarity import Stationary
 from ..inputs import box_for
 from ..run import run
 from .parts import Claim, Findings, Line, Panel, Plate
@@ -39,7 +39,7 @@ def replicate() -> Findings:
     printed, corrected = (max(_threshold(c) for c in (noise + sign * data) / 4) for sign in (-1, 1))
 
     def growth(method: Map, alpha: float) -> float:
-        return Local(method.changed(0, alpha), Stationary(origin, origin, origin == 0)).spectrum.rate
+        return Local.of(method.changed(0, alpha), Stationary.exact(origin)).spectrum.rate
 
     # The cubic term is weak here, so the normal form takes over only very close to the crossing.
     alphas, descent = birth.value - 2e-6 * 4.0 ** np.arange(4, -1, -1), Map(game, GDA(STEP))

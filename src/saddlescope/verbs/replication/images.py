@@ -6,10 +6,10 @@ from ...games.game import Game
 from ...methods import AGDA, EGM, GDA
 from ...methods.contract import Method
 from ...numerics.arrays import Floats
-from ...stability.sizes import local_at
-from ...stability.stationary import Stationary
+from ...stability.local import Local
 from ...systems import Map
 from ...systems.noise import Minibatches
+from ...systems.stationarity import Stationary
 from .parts import Claim, Findings, Line, Panel, Plate
 
 STEP, STEPS, MATCHING = 0.2, 500, 0.03
@@ -18,7 +18,7 @@ _PENALTIES = (0, 0.2, 0.4, 0.6, 0.8)
 
 
 def replicate(game: Game) -> Findings:
-    origin = Stationary(np.zeros(game.size), np.zeros(game.size), np.ones(game.size, bool))
+    origin = Stationary.exact(np.zeros(game.size))
     methods = {"GDA": GDA(STEP), "AGDA": AGDA(STEP), "EGM": EGM(STEP)}
 
     def path(method: Method, scale: float, alpha: float = 0, batch: int = 10) -> Floats:
@@ -27,12 +27,12 @@ def replicate(game: Game) -> Findings:
         return np.vstack([start, noisy.run(noisy.start(start, 0), STEPS, 1)[:, : game.size]])
 
     def panel(title: str, states: Floats) -> Panel:
-        label = f"‖g‖ ends at {np.linalg.norm(states[-1, : game.n_min]):.3g}"
-        return Panel(title, ("g₁", "d₁"), [Line(states[:, [0, game.n_min]], label)])
+        label = f"‖g‖ ends at {np.linalg.norm(states[-1, game.players['x']]):.3g}"
+        return Panel(title, ("g₁", "d₁"), [Line(states[:, [0, game.players.index("y")]], label)])
 
     def radius(method: Method, scale: float, alpha: float = 0) -> tuple[str, float]:
-        local = local_at(Map(game.with_params(scale=scale, alpha=alpha), method), origin)
-        return local.judgement[0], float(np.exp(local.spectrum.rate))
+        local = Local.of(Map(game.with_params(scale=scale, alpha=alpha), method), origin)
+        return local.judgement.verdict, float(np.exp(local.spectrum.rate))
 
     claims = []
     for scale, about in _SCALES.items():

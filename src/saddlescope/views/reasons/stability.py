@@ -1,5 +1,77 @@
 """Verdicts at a point, and the search for points."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-WORDS: dict[str, str | Callable[..., str]] = {}
+from ...reasons import Reason
+from .games import singular
+
+
+def _outside(point: Sequence[float]) -> str:
+    where = ", ".join(f"{value:.10g}" for value in point)
+    return f"There is a stationary point outside the box, at ({where}). Move the box to include it."
+
+
+def _at_centre(singularity: Reason) -> str:
+    return f"At the centre of the box, {singular(singularity)}."
+
+
+_JUDGE = {
+    "degenerate-active-set": "{variable} is on its bound with zero gradient, so the active set is degenerate",
+    "step-not-finite": "the step is not defined here, or its inner solve fails",
+    "memory-never-fades": "the method's memory doesn't fade, so what it does here depends on its past",
+    "moves-on": "the method moves on from this point, although it is stationary",
+    "not-stationary": "no mode was found to grow, but away from an equilibrium that doesn't settle the run",
+    "shear": "a repeated neutral mode grows in proportion to time",
+    "singular": "the Jacobian is singular within the error of the point",
+    "unconverged": "the leading eigenvalue did not converge: its residual is {residual:.1e}",
+    "within-error": "the leading growth rate is within its error of zero",
+    "still-mode": "a mode is still to within rounding, so the linearisation doesn't decide",
+    "drawn-to-continuum": "runs from nearby converge to the continuum, though not to this point of it",
+    "on-continuum": "nothing pulls it back along the continuum",
+    "neutral-to-first-order": "this holds to first order; higher-order terms may slowly attract or repel",
+}
+_CONDITION = {
+    "ode-not-finite": "the ODE is not finite here",
+    "all-held": "every variable is held by a bound",
+    "norm-not-definite": "the method's own norm is not positive definite at this step",
+    "norm-not-known-definite": "the method's own norm is not known to be positive definite",
+    "margin-unconverged": "the lowest eigenvalue of M did not converge",
+    "condition-undecided": "The condition is undecided: {why}.",
+    "condition-not-necessary": (
+        "The paper's condition doesn't hold, yet the point attracts: "
+        "the distance doesn't fall at every moment in that norm."
+    ),
+    "condition-is-of-ode": "The paper's condition doesn't hold, yet the point attracts: it describes the ODE.",
+    "condition-needs-smaller-step": "The paper's condition holds, but it speaks for the method only at smaller steps.",
+}
+_CAVEATS = {
+    "ode-disagrees": "The ODE says {ode}, but the method is {verdict}: at this step, go by the method.",
+    "digits-unsure": "The leading eigenvalue has a residual of {residual:.0e}, so its digits below that are not sure.",
+    "verdict-assumes": "The verdict assumes that {assumption}.",
+    "attracted-to-non-minimax": "Warning: the method is attracted to a point that is not a local minimax.",
+}
+_POINTS = {
+    "continuum": "one of a {dimension}-dimensional continuum of stationary points; others may differ in stability",
+    "singular-jacobian": "the Jacobian is singular here",
+    "not-minimax": "not a local minimax",
+    "not-strict": "neither a strict Nash nor a strict minimax point",
+}
+_SEARCH: dict[str, str | Callable[..., str]] = {
+    "spectrum-edges-only": "Only the edges of the spectrum were computed, so stable steps are an outer estimate.",
+    "newton-failed": "Newton's method did not converge from the start. Give a nearer one.",
+    "too-many-points": "There are more than {count} points; only these are shown. Narrow the box.",
+    "point-outside-box": _outside,
+    "singular-at-centre": _at_centre,
+    "starts-can-miss": "The points come from {starts:,} starts of Newton's method, which can miss some.",
+    "remedies-for-first": "Remedies are given for the first {count} of the points. For another, give it as the start.",
+}
+_CLOUDS: dict[str, str | Callable[..., str]] = {
+    "cloud-on-bound": "the point is on a bound",
+    "fluid-limit-not-attracting": lambda verdict, why: f"the fluid limit is {verdict} here{f': {why}' if why else ''}",
+    "biased-minibatches": (
+        "minibatch gradients are biased, as with a sum or a batch statistic, which moves the cloud off the point"
+    ),
+    "mean-square-grows": "noise in the Jacobian makes the mean square grow at this batch size",
+    "series-too-slow": "the point attracts too slowly to sum the series at this batch size",
+}
+WORDS = {**_JUDGE, **_CONDITION, **_CAVEATS, **_POINTS, **_SEARCH, **_CLOUDS}

@@ -16,7 +16,7 @@ def _equation(equation: Equation) -> str:
     if rows is None:
         return sentence(missing(equation))
     remarks = [f"step {equation.step_name}"] if equation.order else []
-    remarks += ["on its slow manifold"] if equation.source.slots else []
+    remarks += ["on its slow manifold"] if equation.source.memory else []
     remarks += ["away from the bounds"] if equation.game and equation.game.bounds else []
     if equation.source.ratio != 1:
         remarks.append(

@@ -1,0 +1,105 @@
+"""What `analyze` asks at a point beyond the verdict: its kind, the cause of growth, stable steps, the condition."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from ..methods.classic import flow as gradient_flow
+from ..numerics.arrays import Complexes, Floats
+from ..numerics.spectrum import Spectrum
+from ..numerics.tolerances import EPS
+from ..systems import Flow, System
+from ..systems.linear import field_jacobian
+from ..systems.linearisation import Dense
+from ..systems.stationarity import Stationary
+from .condition import Condition, dense_condition
+from .judge import Cause, FlowModes, causes
+from .kinds import Kind, dense_kind
+from .local import Local
+from .steps import Stability, over_steps
+
+
+class Site(ABC):
+    """A stationary point, with what all methods there share."""
+
+    def __init__(self, system: System, point: Stationary) -> None:
+        """Any system on the game will do."""
+        self.system, self.point = system, point
+
+    @abstractmethod
+    def kind(self) -> Kind: ...
+
+    @abstractmethod
+    def eigenvalues(self) -> tuple[Complexes, Floats | None]:
+        """Of J, with their residuals if they were found by iteration."""
+
+    @abstractmethod
+    def local(self, system: System) -> Local: ...
+
+    @abstractmethod
+    def explicit(self, local: Local) -> Dense:
+        """A matrix that has the leading mode."""
+
+    @abstractmethod
+    def steps(self, local: Local) -> Stability | None:
+        """None if they can't be found."""
+
+    @abstractmethod
+    def condition(self, ode: Local, norm: Floats | None) -> Condition: ...
+
+    def cause(self, local: Local) -> Cause:
+        """Of the leading mode's growth."""
+        step = self.explicit(local)
+        system, face = step.system, step.face
+        if not system.discrete:
+            return "negative curvature"
+        increment, vector, _ = step.eigenvectors(step.spectrum.eigenvalues[0])
+        root_rates = face.coordinates(np.where(system.players.mask("x"), 1, system.ratio)) ** 0.5
+        shape = face.coordinates(step.moving.embed(vector)[: system.n]) / root_rates
+        if not shape.any():  # The mode is one of a held variable, or of the memory alone.
+            return "overshoot"
+        found, _ = causes(np.array([increment]), shape[:, None], _flow_modes(step, root_rates))
+        return found[0].item()
+
+
+def _flow_modes(step: Dense, root_rates: Floats) -> FlowModes:
+    system = step.system
+    flow = Flow(system.game, gradient_flow(), 0)
+    flow = flow.at(flow.parameters.pack(game=system.values, step=1, ratio=system.ratio, options=[]))
+    linearisation = Dense(flow, step.z, step.error, step.face)
+    values, vectors = np.linalg.eig(-linearisation.matrix * root_rates / root_rates[:, None])
+    # Rounding moves an ill-conditioned eigenvalue far, and the spectrum's errors know how far.
+    rounding = 64 * EPS * np.abs(values).max() if linearisation.spectrum.grows else np.inf
+    values = np.where((-rounding <= values.real) & (values.real < 0), 1j * values.imag, values)
+    return FlowModes(values=values, vectors=vectors.astype(complex), error=np.zeros(len(values)))
+
+
+class _DenseSite(Site):
+    def kind(self) -> Kind:
+        return dense_kind(self.system, self.point)
+
+    def eigenvalues(self) -> tuple[Complexes, None]:
+        """Least stable first."""
+        jacobian = self.point.face.restrict(field_jacobian(self.system.game)(self.point.z, self.system.values))
+        return -Spectrum.of(-jacobian, False).eigenvalues.conj() + 0, None
+
+    def local(self, system: System) -> Local:
+        return Local.of(system, self.point)
+
+    def explicit(self, local: Local) -> Dense:
+        assert isinstance(local.linearisation, Dense)
+        return local.linearisation
+
+    def steps(self, local: Local) -> Stability:
+        return over_steps(self.explicit(local))
+
+    def condition(self, ode: Local, norm: Floats | None) -> Condition:
+        return dense_condition(self.explicit(ode), self.point.obstacle, norm)
+
+
+def site_at(system: System, point: Stationary) -> Site:
+    if system.algebra.dense:
+        return _DenseSite(system, point)
+    from .projected import ProjectedSite
+
+    return ProjectedSite(system, point)

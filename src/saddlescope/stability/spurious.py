@@ -1,0 +1,34 @@
+"""Rest points of a method or of its ODE at which F is not zero. They are not solutions."""
+
+import numpy as np
+
+from ..numerics import multistart
+from ..numerics.arrays import Floats
+from ..systems import Flow, Map, System
+from ..systems.stationarity import Rest
+
+_WORK = 3e5  # operations in one iteration of Newton's method over all the starts
+_DIGITS = 5  # In the equations' unit: ends of Newton's method that agree this far are one point.
+_MOST = 24
+
+
+def spurious_points(system: System, box: Floats) -> list[Floats] | None:
+    """Those found in the box; None where no search applies, as with memory, a constraint or an inner solve."""
+    if system.has_memory or system.constraint.binds or not system.algebra.dense:
+        return None
+    if system.game.raw_field.affine:
+        return []
+    if system.costly:
+        return None
+    if system.method.rule.continuous:
+        return []
+    cost = system.resolution.operations if isinstance(system, Flow) else system.compiled.cost
+    count = int(min(_WORK / (cost * system.n), 256))
+    if count < 8 or (isinstance(system, Map) and system.solves):
+        return None
+    equations = Rest(system, box)
+    ends = equations.newton(multistart.starts(equations, count), 40)
+    ends = ends[((box[0] <= ends) & (ends <= box[1])).all(axis=1)]
+    ends = ends[np.unique((ends / equations.unit).round(_DIGITS) + 0.0, axis=0, return_index=True)[1]]
+    points = equations.points(equations.roots(ends[np.argsort(np.linalg.norm(ends, axis=1))]))
+    return list(points.z[~points.solution & ~points.degenerate][:_MOST])

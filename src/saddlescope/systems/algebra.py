@@ -1,0 +1,70 @@
+"""How a system finds and linearises its rest points: with dense matrices, or from products alone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..games.constraints import by_face
+from ..numerics.arrays import Floats, Ints
+from .base import System
+from .linearisation import Dense, Linearisation
+from .stationarity import Rest, RestPoints, Stationarity, Stationary
+
+_REACH = 10.0  # Half the side of the box that sets the scale of a search from a guess.
+
+
+class Algebra(ABC):
+    dense: bool
+    """Whether matrices are formed. Searches of a box, remedies, curves and cycles need them."""
+
+    @abstractmethod
+    def solutions(self, system: System, guesses: Floats) -> RestPoints:
+        """Those that Newton's method reaches from rows of z."""
+
+    @abstractmethod
+    def rest_points(self, system: System, states: Floats) -> RestPoints | None:
+        """The same for points that the system leaves alone, whether or not F vanishes; None if it can't look."""
+
+    @abstractmethod
+    def linearise(self, system: System, point: Stationary) -> Linearisation: ...
+
+    @abstractmethod
+    def linearise_all(self, system: System, points: RestPoints) -> Iterator[tuple[Ints, Linearisation]]:
+        """In groups, each with its places among the points. The system has a row for each point."""
+
+    def with_dimension(self, system: System, point: Stationary) -> Stationary:
+        """The point, with any continuum that it lies on measured."""
+        return point
+
+
+def _scale(system: System, size: int) -> Floats:
+    centre = np.zeros(size)
+    centre[: system.n] = system.constraint.project(centre[: system.n])
+    return np.array([centre - _REACH, centre + _REACH])
+
+
+class _Dense(Algebra):
+    dense = True
+
+    def solutions(self, system: System, guesses: Floats) -> RestPoints:
+        return Stationarity(system, _scale(system, system.n)).reached(guesses)
+
+    def rest_points(self, system: System, states: Floats) -> RestPoints:
+        return Rest(system, _scale(system, system.size)).reached(states)
+
+    def linearise(self, system: System, point: Stationary) -> Dense:
+        return Dense(system, point.z, point.error, point.face, point.solution)
+
+    def linearise_all(self, system: System, points: RestPoints) -> Iterator[tuple[Ints, Linearisation]]:
+        for solution in (True, False):
+            alike = np.flatnonzero(points.solution == solution)
+            for rows, face in by_face(points.free[alike]):
+                group = alike[rows]
+                yield group, Dense(system.select(group), points.z[group], points.error[group], face, solution)
+
+    def with_dimension(self, system: System, point: Stationary) -> Stationary:
+        return Stationarity(system, _scale(system, system.n)).with_dimension(point) if point.solution else point
+
+
+DENSE = _Dense()

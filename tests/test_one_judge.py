@@ -1,0 +1,97 @@
+"""Inputs on which the verbs once contradicted each other."""
+
+import pickle
+
+import numpy as np
+import pytest
+from oracles import only
+from pytest import approx
+
+import saddlescope as ss
+from saddlescope.methods import BUILT_IN, EGM, GDA, OGDA, Lookahead
+
+formula = ss.Game.from_formula
+SQUARE = {"x": (0, 1), "y": (0, 1)}
+
+
+def verdict(game, method, **options):
+    (point,) = ss.analyze(game, method, **options).points
+    return only(point.methods)
+
+
+def run(game, method, start, **options):
+    return only(ss.run(game, method, start=start, **options).runs)
+
+
+@pytest.mark.parametrize("weight", [0.1, 0.5])
+def test_a_corner_that_is_approached_and_never_reached(weight):
+    game, method = formula("x*y + x + y").with_bounds(SQUARE), Lookahead(0.1, weight=weight)
+    found = verdict(game, method)
+    assert (found.verdict, found.spectral_radius) == ("attracting", approx(1 - weight))
+    orbit = run(game, method, (0.5, 0.5))
+    assert (orbit.fate, list(orbit.point), orbit.rate) == ("converges", [0, 1], approx(np.log(1 - weight)))
+
+
+@pytest.mark.parametrize(
+    ("text", "bounds", "solution"),
+    [
+        ("x - log(x) + x*y - y^2", {"x": (0, np.inf)}, (3**0.5 - 1, (3**0.5 - 1) / 2)),
+        ("x log(x) + (1 - x) log(1 - x) + (x - 0.5) y - y^2", {"x": (0, 1)}, (0.5, 0)),
+        ("x log(x) - y log(y)", SQUARE, (1 / np.e, 1 / np.e)),
+        ("x - 2 sqrt(x) - y^2", {"x": (0, np.inf)}, (1, 0)),
+    ],
+)
+def test_a_barrier_at_a_bound(text, bounds, solution):
+    game = formula(text).with_bounds(bounds)
+    (point,) = ss.analyze(game, GDA(0.1)).points
+    assert (point.point, point.methods["gda"].verdict) == (approx(solution), "attracting")
+    orbit = run(game, GDA(0.1), (0.7, 0.7))
+    assert (orbit.fate, orbit.point) == ("converges", approx(solution))
+
+
+@pytest.mark.parametrize("method", [EGM(0.1), OGDA(0.1), Lookahead(0.1)])
+def test_bounds_that_hold_nothing_change_no_stable_step(method):
+    game = formula("x^2 + (x - 0.1)(y - 0.3)")
+    free = verdict(game, method).stable_steps
+    assert verdict(game.with_bounds({"x": (-1, 1), "y": (-1, 1)}), method).stable_steps == [approx(*free)]
+
+
+@pytest.mark.parametrize("text", ["-x1^2 x2^2 - y^2", "-x1^4 x2^4 - y^2", "-(x1^2 - x2^2)^2 - y^2"])
+def test_crossing_lines_are_no_plane(text):
+    points = ss.analyze(formula(text), GDA(0.1)).points
+    assert {point.continuum for point in points} == {1}
+    assert {point.methods["gda"].verdict for point in points} <= {"undecided", "unstable"}
+
+
+def test_a_plane_is_one():
+    (point,) = ss.analyze(formula("(x1 + x2 + x3)^2 - y^2"), GDA(0.1)).points
+    assert (point.continuum, point.methods["gda"].reason.code) == (2, "drawn-to-continuum")
+
+
+@pytest.mark.parametrize("text", ["x^2 + abs(x)^1.5 - y^2", "x^2 + (x^2)^0.75 - y^2", "x^2 - y^2 - abs(y - x)^1.2"])
+def test_an_infinite_curvature_is_undecided(text):
+    found = ss.analyze(formula(text), GDA(0.1)).points[0].methods["gda"]
+    assert (found.verdict, found.reason.code) == ("undecided", "kink")
+
+
+@pytest.mark.parametrize("rule", BUILT_IN.values(), ids=BUILT_IN)
+def test_a_method_survives_pickling(rule):
+    assert pickle.loads(pickle.dumps(rule(0.1))) == rule(0.1)
+
+
+@pytest.mark.parametrize(
+    ("verb", "options"),
+    [
+        ("analyze", {}),
+        ("run", {"ode": True}),
+        ("basins", {"resolution": 8}),
+        ("bifurcate", {"vary": {"alpha": (100, 200)}}),
+        ("phase", {"vary": {"alpha": (100, 200), "step": (0.001, 0.002)}, "resolution": 2}),
+        ("cycles", {"model": "ode", "vary": {"alpha": (100, 200)}, "start": (0, 0)}),
+        ("ode", {}),
+    ],
+)
+def test_a_result_survives_pickling(verb, options):
+    result = getattr(ss, verb)(ss.Game.from_catalog("quartic-super").with_params(alpha=200), "egm,ogda", **options)
+    copy = pickle.loads(pickle.dumps(result))
+    assert (copy.to_dict(), str(copy)) == (result.to_dict(), str(result))
