@@ -253,7 +253,7 @@ def test_bilinear_games_even_at_small_rates_in_float32():
 def test_rounding_does_not_make_flat_directions_grow():
     a = np.random.default_rng(0).normal(size=(60, 6))
     result = with_sgd(a @ a.T, 1e-3, dtype=torch.float32)
-    assert (result.verdict, result.neutral_modes) == ("neutral", 54)
+    assert (result.verdict, result.reason.code, result.neutral_modes) == ("undecided", "still-mode", 54)
     assert result.eigenvalues.real.min() == 0
 
 
@@ -606,3 +606,17 @@ def test_weights_on_a_kink_are_undecided():
     optimisers = [torch.optim.SGD([weights], lr=0.1) for weights in (x, y)]
     found = ss.diagnose(lambda: (x @ x / 2 - x.relu().sum(), y @ y / 2), optimisers)
     assert (found.verdict, "kink" in found.reason) == ("undecided", True)
+
+
+@pytest.mark.parametrize(("turn", "rate", "cause"), [(0.5, 1.7, "overshoot"), (2.0, 0.5, "rotation")])
+def test_analyze_and_diagnose_give_one_cause(turn, rate, cause):
+    analysis = ss.analyze(ss.Game.from_formula(f"x^2/2 + {turn}*x*y - y^2/2"), ss.methods.GDA(step=rate)).to_dict()
+    result = with_sgd([[1, turn], [-turn, 1]], rate, rollout=0)
+    assert analysis["points"][0]["methods"]["gda"]["cause"] == result.causes[0].cause == cause
+
+
+def test_products_count_the_mean_and_each_batch_once():
+    x, y, losses = quadratic(np.eye(2))
+    optimizers = [SGD([x], 0.1), SGD([y], 0.1)]
+    one = ss.diagnose(losses, optimizers).products
+    assert ss.diagnose(lambda _: losses(), optimizers, batches=range(10)).products == 11 * one

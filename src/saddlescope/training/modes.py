@@ -10,6 +10,7 @@ from numpy.linalg import norm
 from ..numerics.arrays import Complexes, Floats
 from ..numerics.spectrum import growth_of
 from ..numerics.tolerances import EPS
+from ..stability.judge import FlowModes, causes
 from .projection import Projection
 from .trainer import Unreadable
 
@@ -68,12 +69,11 @@ class Model:
         return self.space.leaks(self.exact)
 
     @cached_property
-    def _flow_modes(self) -> tuple[Complexes, Complexes, Floats]:
-        """Eigenvalues, eigenvectors, and the former's errors. A real part within rounding of zero is zero."""
+    def _flow_modes(self) -> FlowModes:
         values, vectors = np.linalg.eig(self.flow)
         sensitivity = norm(np.linalg.inv(vectors) * self.gain.T, axis=1)
         values = np.where(np.abs(values.real) <= sensitivity * self._noise, 1j * values.imag, values)
-        return values, vectors, sensitivity * sum(norm(leak @ vectors, axis=0) for leak in self._leaks)
+        return FlowModes(values, vectors, sensitivity * sum(norm(leak @ vectors, axis=0) for leak in self._leaks))
 
     def _step(self, factor: float) -> tuple[Floats, Floats, list[tuple[int, Floats, slice]]]:
         """The increment of (weights, buffers) over a step, built up without ever subtracting the identity.
@@ -138,13 +138,8 @@ class Model:
         return Modes(values, growth, error, rounding, shapes, *self._causes(values, shapes))
 
     def _causes(self, increments: Complexes, shapes: Complexes) -> tuple[Complexes, Any]:
-        """A mode is traced back to the mode of the flow that it most resembles."""
-        values, vectors, blur = self._flow_modes
-        nearest = np.abs(vectors.conj().T @ shapes).argmax(axis=0)
-        flows, flips = values[nearest], (increments.imag == 0) & (increments.real < -1)
-        tests = [flips, flows.real < -blur[nearest], np.abs(flows.imag) > np.abs(flows.real), flows.real < 0]
-        names = ["overshoot", "negative real part", "rotation", "negative real part"]
-        return flows, np.select(tests, names, "overshoot")
+        found, origins = causes(increments, shapes, self._flow_modes)
+        return origins, np.where(found == "negative curvature", "negative real part", found)
 
     def ceiling(self, precision: float) -> Ceiling:
         """The factor on the rates, nearest to 1, at which a mode is first known to overshoot or spiral out."""

@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..numerics.arrays import Complexes, Floats
+from ..numerics.spectrum import Spectrum
+from ..reasons import Reason
 from ..records import unlisted
-from ..stability.judge import Verdict
+from ..stability.judge import Evidence, Verdict, judge
 from . import stationarity
 from .checkpoint import Checkpoint
+from .checks import on_a_kink
 from .modes import Cause, Model
 from .projection import Projection
 from .trainer import Unreadable
@@ -116,29 +119,35 @@ class Reading:
         return (np.abs(modes.growth) <= modes.error) & sharp
 
     @cached_property
-    def answer(self) -> tuple[Verdict, str]:
-        """The verdict and its reason."""
-        at, modes, causes = self.at, self.modes, [finding.cause for finding in self.findings]
+    def _obstacle(self) -> Reason | None:
+        """Why these modes don't describe what training does here."""
+        at = self.at
         rules = [layer.rule for layer in at.layers]
         if any(rule.fresh for rule in rules):
-            return "undecided", "an adaptive optimiser has no second moments yet, so its rates are still unknown"
+            return Reason("fresh-optimiser")
         near = self.ceiling.cause == "overshoot" and abs(self.ceiling.factor - 1) <= _EDGE
-        if near and any(rule.adaptive for rule in rules) and set(causes) <= {"overshoot"}:
-            return "undecided", "the adaptive rates are at the edge of overshoot, so go by the ceiling"
+        if near and any(rule.adaptive for rule in rules) and all(f.cause == "overshoot" for f in self.findings):
+            return Reason("edge-of-stability")
         if self.stationary and ((at.point == at.low) | (at.point == at.high))[at.free].any():
-            return (
-                "undecided",
-                "a weight rests on its bound without being pressed against it, where the step has a kink",
-            )
-        if causes:
-            return "unstable", f"a mode grows, from {' and '.join(causes)}"
-        if not self.stationary:
-            return "undecided", "no mode was found to grow, but away from an equilibrium that doesn't settle the run"
-        decaying = modes.growth < -modes.error
-        if decaying.all():
-            return "attracting", f"every mode {'' if self.space.complete else 'found '}decays"
-        if (decaying | self.neutral).all():
-            return "neutral", "no mode was found to grow, but to first order and within rounding some don't decay"
-        if self.space.complete:
-            return "undecided", "rounding hides whether some modes grow; float64 may resolve them"
-        return "undecided", "no mode was found to grow, but some are unresolved; a larger budget may resolve them"
+            return Reason("weight-on-bound")
+        if self.stationary and on_a_kink(at):
+            return Reason("weights-on-kink")
+        return None
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        modes = self.modes
+        spectrum = Spectrum(eigenvalues=modes.increments, growth=modes.growth, error=modes.error, discrete=True)
+        return Evidence(
+            spectrum=spectrum,
+            resolved=bool((self.neutral | ~spectrum.critical).all()),
+            obstructed=self._obstacle is not None,
+            stationary=self.stationary,
+            iterative=not self.space.complete,
+        )
+
+    @cached_property
+    def answer(self) -> tuple[Verdict, Reason]:
+        judgement = judge(self.evidence, self._obstacle, residual=float(self.modes.error[0]))
+        causes = [finding.cause for finding in self.findings]
+        return judgement.verdict, judgement.reason or Reason(judgement.code, causes=causes, whole=self.space.complete)

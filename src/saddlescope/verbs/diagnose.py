@@ -9,11 +9,12 @@ import numpy as np
 
 from ..errors import InputError, positive, whole
 from ..numerics.arrays import Complexes, Floats
+from ..reasons import Reason
 from ..records import unlisted
-from ..stability.judge import Verdict
+from ..stability.judge import Verdict, judge
 from ..training import stationarity
 from ..training.checkpoint import Bounds, Checkpoint, Setup
-from ..training.checks import check, on_a_kink
+from ..training.checks import check
 from ..training.ends import Ends, ends
 from ..training.modes import Cause
 from ..training.reading import Finding, Reading, random_start, room_for
@@ -37,7 +38,7 @@ class Batch:
 @dataclass(frozen=True, repr=False)
 class Diagnosis(Result):
     verdict: Verdict
-    reason: str
+    reason: Reason
     stationary: bool
     gradient_norm: float
     growth: float
@@ -59,8 +60,9 @@ class Diagnosis(Result):
     updates: list[int]
     products: int
     batches: list[Batch]
-    notes: list[str]
+    notes: list[Reason]
     modes: Any = unlisted()
+    evidence: Any = unlisted()
 
 
 @verb
@@ -117,11 +119,8 @@ def _diagnosis(at: Checkpoint, setup: Setup, budget: int, rollout: int, toleranc
         spectrum = Ends(values[np.argsort(-np.abs(values), kind="stable")], np.zeros(len(values)))
     assert spectrum is not None
     eigenvalues, residuals = spectrum.reported(at.trainer.eps)
-    answer = reading.answer
-    if answer[0] == "attracting" and on_a_kink(at):
-        answer = "undecided", "the weights sit on a kink, where the gradient jumps and J says nothing"
     return Diagnosis(
-        *answer,
+        *reading.answer,
         stationary=reading.stationary,
         gradient_norm=reading.gradient_norm,
         growth=reading.growth,
@@ -141,31 +140,29 @@ def _diagnosis(at: Checkpoint, setup: Setup, budget: int, rollout: int, toleranc
         batches=[],
         notes=list(_notes(at, reading.stationary)),
         modes=reading.modes,
+        evidence=reading.evidence,
     )
 
 
-def _notes(at: Checkpoint, stationary: bool) -> Iterator[str]:
+def _notes(at: Checkpoint, stationary: bool) -> Iterator[Reason]:
     if any(layer.rule.adaptive for layer in at.layers):
-        yield (
-            "Second moments and bias corrections are frozen at the values that the next step would use, so this holds "
-            "for a time that is short against both 1/(1 − β2) and the steps taken so far. As gradients shrink, "
-            "adaptive rates rise until they reach the ceiling."
-        )
+        yield Reason("moments-frozen")
     if len(at.stages) > 1 and not stationary:
-        yield "J is taken at the present weights for every update of a step. The errors leave out how it changes."
+        yield Reason("jacobian-frozen")
     if held := int((at.rate > 0).sum()) - len(at.free):
-        yield f"Held at a bound and left out: {held:,} of the weights."
+        yield Reason("weights-held", count=held)
     for layer in at.layers:
         pushed = (at.point[layer.span] == 0) & (at.field[layer.span] > 0) & np.isinf(at.low[layer.span])
         if pushed.any() and layer.rule.sign < 0:
-            yield f"{layer.name} is at zero and pushed below it. If your loop clamps it, pass bounds."
+            yield Reason("perhaps-clamped", layer=layer.name)
 
 
 def _across(mean: Diagnosis, each: list[Diagnosis]) -> Diagnosis:
     """Training that draws among batches follows their mean. Any one of them, repeated, may do something else."""
     batches = [Batch(d.verdict, d.gradient_norm, abs(d.eigenvalues[0]), d.growth, d.step_ceiling) for d in each]
-    result = replace(mean, batches=batches, products=sum(mean.products + d.products for d in each))
+    result = replace(mean, batches=batches, products=mean.products + sum(d.products for d in each))
     if mean.verdict in ("attracting", "neutral") and (growing := sum(bool(d.causes) for d in each)):
-        reason = f"no mode of the mean loss grows, but one does on {growing} of the batches, so sampling may decide"
-        return replace(result, verdict="undecided", reason=reason)
+        obstacle = Reason("batches-disagree", count=growing)
+        judgement = judge(replace(mean.evidence, obstructed=True), obstacle)
+        return replace(result, verdict=judgement.verdict, reason=obstacle)
     return result
