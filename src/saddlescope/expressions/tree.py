@@ -24,10 +24,14 @@ FUNCTIONS = {
 class Expr:
     """An operation and its arguments; or a `number`, a `symbol` or a `constant` with its value."""
 
-    __slots__ = ("args", "op", "sign", "value")
+    __slots__ = ("args", "op", "sign", "size", "value")
 
     def __init__(self, op: str, *args: Expr, value: Any = None) -> None:
-        self.op, self.args, self.value = op, args, value
+        self.op = op
+        self.args = args
+        self.value = value
+        # The nodes that it has when written out. Sharing can make that astronomical, so it is a float.
+        self.size: float = sum((a.size for a in args), 1.0)
         self.sign = self._sign()
 
     def _sign(self) -> int:
@@ -55,7 +59,8 @@ class Expr:
     def __reduce__(self) -> tuple[Any, ...]:
         """As a flat list, since pickle would recurse through a long sum."""
         order = {node: i for i, node in enumerate(nodes([self]))}
-        return _rebuilt, ([(node.op, node.value, [order[a] for a in node.args]) for node in order],)
+        listing = [(node.op, node.value, [order[a] for a in node.args]) for node in order]
+        return _rebuilt, (listing,)
 
     def equals(self, number: int) -> bool:
         return self.op == "number" and bool(self.value == number)
@@ -101,25 +106,30 @@ def fold(roots: Sequence[Expr], visit: Callable[..., T]) -> list[T]:
     return [values[root] for root in roots]
 
 
-_INFIX = {"add": (" + ", 1, 2), "sub": (" - ", 1, 2), "mul": ("*", 2, 3), "div": ("/", 2, 3)}
+# How tightly each form binds. An argument is bracketed if it binds less tightly than its place needs.
+_ANY, _SUM, _PRODUCT, _FACTOR, _POWER, _ATOM = range(6)
+_INFIX = {"add": (" + ", _SUM), "sub": (" - ", _SUM), "mul": ("*", _PRODUCT), "div": ("/", _PRODUCT)}
 
-
-Parts = tuple[list[str | tuple[Expr, int]], int]
-"""A node's text and arguments, each with the tightness of binding that needs no brackets; and its own."""
+Piece = str | tuple[Expr, int]
+"""Text, or an argument with the tightness of binding that needs no brackets."""
+Parts = tuple[list[Piece], int]
+"""A node's pieces, and how tightly it binds."""
 
 
 def show(root: Expr, limit: int | None = None, style: Callable[[Expr], Parts] | None = None) -> str:
     """Text that reads back as the same tree, or its first `limit` characters."""
+    parts_of = style or plain_parts
     # Pieces are joined once at the end, to keep the time linear in the length.
     pieces: list[str] = []
-    stack: list[str | tuple[Expr, int]] = [(root, 0)]
+    stack: list[Piece] = [(root, _ANY)]
     while stack and (limit is None or len(pieces) <= limit):
         item = stack.pop()
         if isinstance(item, str):
             pieces.append(item)
         else:
-            parts, level = (style or plain_parts)(item[0])
-            stack.extend(reversed(["(", *parts, ")"] if level < item[1] else parts))
+            node, needed = item
+            parts, binding = parts_of(node)
+            stack.extend(reversed(["(", *parts, ")"] if binding < needed else parts))
     text = "".join(pieces)
     return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
 
@@ -127,16 +137,19 @@ def show(root: Expr, limit: int | None = None, style: Callable[[Expr], Parts] | 
 def plain_parts(node: Expr) -> Parts:
     args = node.args
     if node.op in _INFIX:
-        text, level, right = _INFIX[node.op]
-        return [(args[0], level), text, (args[1], 5 if args[1].op == "neg" else right)], level
+        sign, binding = _INFIX[node.op]
+        needed_on_right = _ATOM if args[1].op == "neg" else binding + 1
+        return [(args[0], binding), sign, (args[1], needed_on_right)], binding
     if node.op == "neg":
-        return ["-", (args[0], 3)], 2
+        return ["-", (args[0], _FACTOR)], _PRODUCT
     if node.op == "pow":
-        return [(args[0], 5), "^", (args[1], 5)], 4
+        return [(args[0], _ATOM), "^", (args[1], _ATOM)], _POWER
     if node.op == "number":
         digits = str(node.value) if isinstance(node.value, int) else repr(float(node.value)).removesuffix(".0")
-        return [digits], 5 if node.value >= 0 else 1
+        return [digits], _ATOM if node.value >= 0 else _SUM
     if not args:
-        return [node.value], 5
-    separated: list[str | tuple[Expr, int]] = [part for a in args for part in (", ", (a, 0))]
-    return [f"{node.op}(", *separated[1:], ")"], 5
+        return [node.value], _ATOM
+    listed: list[Piece] = [(args[0], _ANY)]
+    for argument in args[1:]:
+        listed += [", ", (argument, _ANY)]
+    return [f"{node.op}(", *listed, ")"], _ATOM

@@ -10,9 +10,10 @@ from ..engines.graph import GRAPH
 from ..errors import InputError
 from ..expressions import tracing
 from ..expressions.lowering import lower
-from ..expressions.parser import parse
+from ..expressions.parser import Formulas, parse
+from ..expressions.players import Players
 from ..expressions.tokens import canonical
-from ..expressions.tree import nodes, symbol
+from ..expressions.tree import symbol
 from ..numerics.arrays import Floats
 from .symbolic import Structure, Symbolic
 
@@ -44,41 +45,64 @@ def read_formula(
 ) -> Symbolic:
     if len(parameters) > MAX_PARAMETERS:
         raise InputError(f"The game has {len(parameters):,} parameters and the limit is {MAX_PARAMETERS:,}.")
-    known = set(parameters)
-    players = {"x": _names(minimiser), "y": _names(maximiser)}
-    named = [name for names in players.values() for name in names or ()]
+    players = Players(minimiser=_names(minimiser), maximiser=_names(maximiser), parameters=set(parameters))
+    named = players.named
     _check_size(len(named))
     for name in named:
-        if named.count(name) > 1 or name in known:
+        if named.count(name) > 1 or name in players.parameters:
             raise InputError(f"{name} is given twice among the variables and parameters. Give it one role.")
-
-    def by_default(name: str) -> bool:
-        default = re.fullmatch(r"[xy][0-9]*", name) and players[name[0]] is None
-        return bool(default) and name not in named and name not in known
-
-    trees = parse(text, known, lambda name: name in named or by_default(name))
-    used = {node.value for node in nodes(trees) if node.op == "symbol"}
-    defaults = sorted(filter(by_default, used), key=lambda name: (int(name[1:] or -1), name))
-    x, y = (names if names is not None else [n for n in defaults if n[0] == p] for p, names in players.items())
-    _check_size(len(x + y))
+    formulas = parse(text, players)
+    variables = (*formulas.minimiser, *formulas.maximiser)
+    _check_size(len(variables))
+    if formulas.is_minimax and structure != "objective":
+        raise InputError(f"min and max stand before one objective. Remove them, or leave out --as {structure}.")
     if structure == "field":
-        if len(trees) != len(x + y):
+        _check_field(formulas, variables)
+    else:
+        _check_losses(formulas, wanted=1 if structure == "objective" else 2)
+    return Symbolic(tuple(formulas.trees), structure, variables, len(formulas.minimiser), tuple(parameters))
+
+
+def _check_field(formulas: Formulas, variables: Sequence[str]) -> None:
+    if len(formulas.trees) != len(variables):
+        raise InputError(
+            f"The field has {len(formulas.trees)} components for {len(variables)} variables ({', '.join(variables)}). "
+            f"Separate components with ;, and name all the variables with --min and --max.{_unused(formulas)}"
+        )
+    for heading in formulas.headings:
+        rate = re.fullmatch(r"d(\w+?)(?:_?dt)?|(\w+?)_?(?:dot|prime|new|next)", heading)
+        if rate and (rate[1] or rate[2]) in variables:
             raise InputError(
-                f"The field has {len(trees)} components for {len(x + y)} variables ({', '.join(x + y)}). "
-                "Separate components with ;, and name all the variables with --min and --max."
+                f"{heading} looks like a rate of change or an update, but a field is F in ż = −F. Give F's components."
             )
-    elif len(trees) != (1 if structure == "objective" else 2):
+
+
+def _check_losses(formulas: Formulas, wanted: int) -> None:
+    if len(formulas.trees) != wanted:
         raise InputError(
-            f"Found {len(trees)} formulas separated by ;. An objective is one formula, --as losses "
-            "takes two, and --as field one for each variable."
+            f"Found {len(formulas.trees)} formulas separated by ;. An objective is one formula, --as losses "
+            f"takes two, and --as field one for each variable.{_unused(formulas)}"
         )
-    elif not x or not y:
-        player, option, letter = ("minimiser", "--min", "x") if not x else ("maximiser", "--max", "y")
-        raise InputError(
-            f"The {player} has no variable. Call its variables {letter}, {letter}1, {letter}2…, "
-            f"or name them with {option}. For a single player, give the gradient with --as field."
-        )
-    return Symbolic(tuple(trees), structure, tuple(x + y), len(x), tuple(parameters))
+    for variables, player, option, letter in (
+        (formulas.minimiser, "minimiser", "--min", "x"),
+        (formulas.maximiser, "maximiser", "--max", "y"),
+    ):
+        if not variables:
+            raise InputError(
+                f"The {player} has no variable. Call its variables {letter}, {letter}1, {letter}2…, "
+                f"or name them with {option}. For a single player, give the gradient with --as field."
+            )
+
+
+def _unused(formulas: Formulas) -> str:
+    """The end of a message about the wrong number of formulas."""
+    names = [heading for heading in formulas.headings if heading]
+    if not names:
+        return ""
+    return (
+        f" A named statement is a formula if no other uses it, as with {', '.join(names[:10])}, "
+        "and it ends with its line unless a sign joins it to the next."
+    )
 
 
 def numbered(letter: str, count: int) -> list[str]:
