@@ -101,7 +101,9 @@ def _arguments(grammar: Grammar, token: Token, function: str) -> list[Expr]:
         return [_bare_argument(grammar, token, function)]
     # \sin{x}^2 and \log|x|^2 print as sin x² and log |x|².
     looks_bare = opening.kind in BARS or (opening.text == "{" and cursor.peek(1).kind != "(")
-    is_index = opening.kind == "[" and cursor.lone() is not None and not token.text[0].isupper()
+    is_index = (
+        opening.kind == "[" and cursor.lone() is not None and function in ("log", "sqrt") and token.text.islower()
+    )
     arguments = grammar.bracketed()
     if looks_bare and cursor.next.kind == "^":
         raise Refusal(cursor.next.at, f"This is ambiguous. Write {function}(a^b) or {function}(a)^b.")
@@ -134,6 +136,8 @@ def _base(grammar: Grammar, token: Token) -> Expr:
 
 def _logarithm_of_two(token: Token, opening: Token, first: Expr, second: Expr) -> Expr:
     if token.text == "Log" and opening.kind == "[":
+        if first.equals(0) or first.equals(1):
+            raise Refusal(opening.at, "A logarithm has no such base. Write decimals with a point, as in 0.5.")
         return logarithm(second, base=first)
     if token.text in ("math.log", "sp.log", "sympy.log"):
         return logarithm(first, base=second)

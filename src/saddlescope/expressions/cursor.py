@@ -63,15 +63,6 @@ class Cursor:
         closing = OPENING.get(self.next.kind)
         return ahead[: kinds.index(closing)] if closing in kinds else None
 
-    def check_start(self) -> None:
-        """Refuse an equation's number on the left, as in (3) x^2."""
-        if self.lone() and re.fullmatch(r"[1-9][0-9]{0,2}(\.[0-9]{1,2})?", self.peek(1).text):
-            after = self.peek(3)
-            spaces = after.at - self.peek(2).at - 1
-            multiplies = after.kind in ("name", "frac", "√", *OPENING, *BARS)
-            if (multiplies and spaces > 0) or (after.kind in ("+", "-") and spaces > 1):
-                raise Refusal(self.next.at, "This could be an equation's number. Remove it, or its brackets.")
-
     def check_product(self) -> None:
         """Refuse a factor that follows another with no sign between, unless it can mean nothing but a product."""
         token = self.next

@@ -39,7 +39,6 @@ class Grammar:
 
     def expression(self) -> Expr:
         cursor = self.cursor
-        cursor.check_start()
         tree = self._sum()
         if cursor.next.kind != "end":
             raise _stray(cursor.next)

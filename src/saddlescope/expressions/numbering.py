@@ -3,12 +3,12 @@
 Text copied from a PDF has x2 for x², and x(2) may be a product. So a number counts where its neighbours bear it out.
 """
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from .tokens import VECTORS, Refusal
+from .tree import Expr
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,12 @@ class Mention:
     """x2; x_2 or x[2]; x(2) or x{2}."""
 
 
-def check_numbering(mentions: Sequence[Mention], used: Collection[str], norms: Collection[str], text: str) -> None:
-    """`used` are the undeclared variables of the formula, and `norms` those of them that stand alone in bars."""
-    has_powers = bool(re.search(r"\^|\*\*|[²³⁴-⁹]|[pP]ow", text))
+def check_numbering(mentions: Sequence[Mention], used: Collection[str], every: Sequence[Expr]) -> None:
+    """`used` are the undeclared variables of the formulas, and `every` their nodes."""
+    norms = {node.args[0].value for node in every if node.op == "abs"}
+    bases = [node.args[0] for node in every if node.op == "pow"]
+    # Nobody raises a power again, so x2^2 shows that the digits are indices.
+    raises_numbered = any(base.value in used and len(base.value) > 1 for base in bases)
     has_first = any(name[1:] in ("0", "1") for name in used)
     calls_first = any(mention.spelling == "call" and mention.name[1:] == "1" for mention in mentions)
     for mention in mentions:
@@ -34,10 +37,10 @@ def check_numbering(mentions: Sequence[Mention], used: Collection[str], norms: C
         way_out = f"If {name} is a variable, name the variables with --min and --max."
         if mention.spelling == "call" and not (is_in_sequence or calls_first):
             raise Refusal(mention.at, f"This could be {name} or {letter}*{index}. Write one.")
-        if mention.spelling == "plain" and not is_in_sequence:
+        if mention.spelling == "plain" and not (is_in_sequence or raises_numbered):
             # x₁² is copied as x12 or x21.
             has_stem = index > 10 and (name[:-1] in used or letter + name[2:] in used)
-            if letter in used or (not has_powers and (has_stem or not has_first)):
+            if letter in used or (not bases and (has_stem or not has_first)):
                 raise Refusal(mention.at, f"This could be a power that lost its ^, as in copied text. {way_out}")
         if letter in used and (mention.spelling != "plain" or index == 0 or letter in norms):
             raise Refusal(

@@ -117,8 +117,7 @@ def _read(text: str, players: Players) -> Formulas:
 
     every = nodes(formulas)
     symbols = {node.value for node in every if node.op == "symbol"}
-    norms = {node.args[0].value for node in every if node.op == "abs"}
-    check_numbering(mentions, set(filter(players.is_default, symbols)), norms, text)
+    check_numbering(mentions, set(filter(players.is_default, symbols)), every)
     minimiser, maximiser = players.variables(symbols)
     return Formulas(
         trees=formulas,

@@ -42,6 +42,7 @@ _WHOLE_SPACE = re.compile(r"(?:\\in|∈)\s*(?:\\mathbb\s*\{R\}|\\mathbb R|\\?R)(
 
 def split(tokens: list[Token], declared: Collection[str]) -> tuple[list[Statement], list[Quantifier]]:
     shape = "".join(map(_letter, tokens))
+    _check_left_numbers(tokens, shape)
     statements = []
     quantifiers = []
     at = 0
@@ -56,6 +57,19 @@ def split(tokens: list[Token], declared: Collection[str]) -> tuple[list[Statemen
             at += 1
         if shape[at] == "$":
             return statements, quantifiers
+
+
+def _check_left_numbers(tokens: list[Token], shape: str) -> None:
+    """Refuse an equation's number at the start of a line, as in (3) x^2, unless other coefficients are written so."""
+    factors = re.finditer(r"(?<=[-+;])\(-?0\)[nl(]", shape)
+    brackets_coefficients = any(tokens[factor.start()].gap < Gap.LINE for factor in factors)
+    for match in re.finditer(r"(?<![^-+;])[(\[]0[)\]][^*/^$;]", shape):
+        opening, number, closing, after = tokens[match.start() : match.end()]
+        starts_line = match.start() == 0 or opening.gap == Gap.LINE
+        usual_spaces = 1 if brackets_coefficients or after.kind in ("+", "-") else 0
+        is_apart = after.at - closing.at - 1 > usual_spaces
+        if starts_line and is_apart and re.fullmatch(r"[1-9][0-9]{0,2}(\.[0-9]{1,2})?", number.text):
+            raise Refusal(opening.at, "This could be an equation's number. Remove it, or its brackets.")
 
 
 def _letter(token: Token) -> str:
