@@ -100,6 +100,6 @@ def test_any_text_is_read_or_refused_and_its_echo_reads_the_same(count=1500, see
         except ss.InputError:
             continue
         accepted += 1
-        players = {"min": game.variables[: game.n_min], "max": game.variables[game.n_min :]}
-        assert ss.Game.from_formula(game.text, PARAMS, **players).text == game.text, text
+        first, *others = game.variables
+        assert ss.Game.from_formula(game.text, PARAMS, min=[first], max=others).text == game.text, text
     assert accepted > count / 20

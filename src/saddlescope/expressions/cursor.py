@@ -63,7 +63,7 @@ class Cursor:
         closing = OPENING.get(self.next.kind)
         return ahead[: kinds.index(closing)] if closing in kinds else None
 
-    def check_product(self) -> None:
+    def check_product(self, after_number: bool = False) -> None:
         """Refuse a factor that follows another with no sign between, unless it can mean nothing but a product."""
         token = self.next
         if token.gap == Gap.LINE:
@@ -71,7 +71,7 @@ class Cursor:
                 token.at, "A line break is not a product. Join the lines with + or *, or part formulas with ;."
             )
         if token.kind in OPENING:
-            self._check_bracket()
+            self._check_bracket(after_number)
         if token.gap == Gap.WIDE:
             raise Refusal(token.at, "This stands apart from what precedes it. Join the two with + or *, or remove it.")
         if token.kind == "number":
@@ -79,13 +79,15 @@ class Cursor:
         if token.kind == "frac" and self.previous.kind == "number" and self._at_numeric_fraction():
             raise Refusal(token.at, "This could be a sum or a product. Write it with + or *.")
 
-    def _check_bracket(self) -> None:
+    def _check_bracket(self, after_number: bool) -> None:
         """A product needs no brackets round a single number, so they are there for another reason."""
         inside = self.short_bracket() or []
-        written = "".join(token.text for token in inside)
+        written = "".join(f" {token.text}" if token.gap else token.text for token in inside).strip()
         lone, _ = self.lone() or (self.next, 0)
         is_signed_index = self.previous.kind == "name" and re.fullmatch(r"[-+][0-9]+", written)
         after = self.peek(len(inside) + 2)
+        if after_number and after.kind in ("name", "(") and after.gap < Gap.WIDE:
+            return  # 0.3 (19) x: a number has no index, and an equation's number ends its line
         stands_alone = self.next.gap > Gap.NONE and (after.kind == "end" or after.gap >= Gap.WIDE)
         if lone.kind == "number" or is_signed_index or (stands_alone and _EQUATION_NUMBER.fullmatch(written)):
             raise Refusal(

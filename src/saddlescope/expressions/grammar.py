@@ -64,7 +64,7 @@ class Grammar:
                 right = self._signed()
                 left = quotient(left, right, sign) if divided else Expr("mul", left, right)
             elif cursor.at_factor():
-                cursor.check_product()
+                cursor.check_product(after_number=self._last_factor is not None and self._last_factor.op == "number")
                 if divided and not (cursor.dialect.mathematica and cursor.next.gap):
                     raise Refusal(cursor.next.at, "This is ambiguous: a/bc could be (a/b)*c or a/(b*c). Write one.")
                 if cursor.next.text == "|":
