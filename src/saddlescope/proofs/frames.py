@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -12,6 +11,9 @@ from ..numerics.arrays import Floats
 from ..numerics.intervals import Interval, down, inverse, length, lowest, up
 from ..reasons import Reason
 from .field import Smooth
+
+_MOST_OF_RATE = 0.9  # The Euclidean norm is kept if it shows this share of the best rate.
+_NEEDLE = 30  # the condition number of the modes beyond which their ellipsoid is too thin to be of use
 
 
 @dataclass(frozen=True)
@@ -53,14 +55,15 @@ class Frame:
         matrix = self.inverse.middle.T @ self.inverse.middle
         matrix = (matrix + matrix.T) / 2
         matrix = matrix / np.linalg.eigvalsh(matrix)[-1]
-        matrix = np.where(np.abs(matrix) < 1e-14 * np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal())), 0.0, matrix)
+        rounding = 1e-14 * np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
+        matrix = np.where(np.abs(matrix) < rounding, 0.0, matrix)
         shift = length(self.inner(Interval.around(self.centre, 0.0)).largest)
         scale = lowest(self.axes.T @ Interval.around(matrix, 0.0) @ self.axes)
         level = (Interval(np.maximum(down(radius - shift), 0.0)) ** 2 * scale).low
         return matrix, float(down(level)) if level > 0 and scale > 0 else 0.0
 
 
-def decay(slopes: Floats, discrete: bool) -> Any:
+def decay(slopes: Floats, discrete: bool) -> Floats:
     """In floating point, the best margin that any norm could show; −∞ for a matrix that is not finite."""
     finite = np.asarray(np.isfinite(slopes).all(axis=(-1, -2)))
     values = np.linalg.eigvals(np.where(finite[..., None, None], slopes, 0.0))
@@ -75,12 +78,13 @@ def margin(slopes: Interval, discrete: bool) -> Floats:
 
 def metric_for(slopes: Floats, discrete: bool) -> Floats:
     """A norm in which a stable linearisation contracts: the plainest that shows most of its rate."""
-    best, eye = float(decay(slopes, discrete)), np.eye(len(slopes))
-    if np.linalg.eigvalsh(-(slopes + slopes.T + discrete * slopes.T @ slopes))[0] > 0.9 * best:
+    best = float(decay(slopes, discrete))
+    eye = np.eye(len(slopes))
+    if np.linalg.eigvalsh(-(slopes + slopes.T + discrete * slopes.T @ slopes))[0] > _MOST_OF_RATE * best:
         return eye
     balanced, (scale, _) = scipy.linalg.matrix_balance(slopes, permute=False, separate=True)
     modes = np.linalg.eig(balanced).eigenvectors
-    if np.linalg.cond(modes) < 30:
+    if np.linalg.cond(modes) < _NEEDLE:
         metric = np.linalg.inv((modes @ modes.conj().T).real)
     else:  # Nearly parallel modes would give a needle, so solve Lyapunov's equation for half of the rate.
         if discrete:  # Cayley's transform, written so that small steps lose nothing.
@@ -111,7 +115,8 @@ def contracting(f: Smooth, rest: Interval, centre: Floats, discrete: bool, reach
     slopes = f(rest[None])[1][0]
     if not np.isfinite(slopes.radius).all():
         raise Unprovable(Reason("proof-dynamics-not-smooth"))
-    best, doubt = decay(slopes.middle, discrete), 4 * (slopes.radius.sum() + 1e-15 * np.abs(slopes.middle).sum())
+    best = decay(slopes.middle, discrete)
+    doubt = 4 * (slopes.radius.sum() + 1e-15 * np.abs(slopes.middle).sum())
     if not best > doubt:
         raise Unprovable(Reason("proof-unstable" if best < -doubt else "proof-neutral"))
     try:
@@ -130,4 +135,5 @@ def contracting(f: Smooth, rest: Interval, centre: Floats, discrete: bool, reach
     rate = up(np.sqrt(up(1 - margins[chosen]))) if discrete else down(margins[chosen] / 2)
     # The ball about the exact point that fits in the tested one is invariant, and holds this one.
     radius = float(down(radii[chosen] - 2 * error))
-    return Core(frame, radius, float(rate), float(np.linalg.norm(frame.inverse.middle @ slopes.middle @ frame.axes, 2)))
+    speed = float(np.linalg.norm(frame.inverse.middle @ slopes.middle @ frame.axes, 2))
+    return Core(frame=frame, radius=radius, rate=float(rate), speed=speed)

@@ -7,12 +7,12 @@ may leave the grown one on the way.
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from ..engines.clock import passed
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Bools, Floats
 from ..numerics.intervals import Interval, distance, down, length, stretch, total, up
 from .field import Smooth
 from .frames import Frame
@@ -40,11 +40,20 @@ class Images:
     swing: Floats
     """How far the centre's distance has strayed from `first`."""
     first: Floats
+    """The centre's distance from the origin at the start."""
 
     @classmethod
     def of(cls, boxes: Interval, centre: Interval, shape: Interval) -> Self:
-        error, zeros = up(length(centre.radius) + length(total(shape.radius))), np.zeros(len(boxes))
-        return cls(boxes.low, boxes.high, centre.middle, shape.middle, error, zeros, zeros, length(centre.middle))
+        return cls(
+            low=boxes.low,
+            high=boxes.high,
+            centre=centre.middle,
+            shape=shape.middle,
+            error=up(length(centre.radius) + length(total(shape.radius))),
+            age=np.zeros(len(boxes)),
+            swing=np.zeros(len(boxes)),
+            first=length(centre.middle),
+        )
 
     @property
     def boxes(self) -> Interval:
@@ -58,13 +67,13 @@ class Images:
     def farthest(self) -> Floats:
         return up(length(up(np.abs(self.centre) + self.extent)) + self.error)
 
-    def __getitem__(self, rows: Any) -> Self:
+    def __getitem__(self, rows: Bools) -> Self:
         return type(self)(*(getattr(self, f.name)[rows] for f in fields(self)))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*(np.concatenate([getattr(part, f.name) for part in (self, other)]) for f in fields(self)))
 
-    def nearer(self) -> Any:
+    def nearer(self) -> Bools:
         """Whether |image|² − |start|² < 0, expanded in u so that what the two share cancels."""
         boxes = self.boxes
         before = np.concatenate([boxes.middle[..., None], _diagonal(boxes.radius)], axis=-1)
@@ -94,7 +103,8 @@ class Dynamics:
     """For starts that are not whole states: their own frame, and the state that each begins in."""
 
     def begin(self, boxes: Interval) -> Images:
-        centre, shape = Interval(boxes.middle), Interval(_diagonal(boxes.radius))
+        centre = Interval(boxes.middle)
+        shape = Interval(_diagonal(boxes.radius))
         if self.start:
             own, first = self.start
             shape = self.frame.inverse @ first(own.outer(boxes))[1] @ own.axes @ shape
@@ -108,7 +118,8 @@ class Dynamics:
         # Across a jump there is no such theorem, and the increment's plain range has to do.
         smooth = slopes.defined.all(axis=(1, 2))
         move = self.frame.value(self.increment, images.centre)
-        move[~smooth], slopes[~smooth] = values[~smooth], Interval(0.0)
+        move[~smooth] = values[~smooth]
+        slopes[~smooth] = Interval(0.0)
         if self.remainder:
             move = move + self.remainder(self.frame.outer(hull)) @ self.frame.inverse.T
         new = Images.of(images.boxes, move + images.centre, slopes @ images.shape + images.shape)
@@ -120,15 +131,18 @@ class Dynamics:
 def grow(dynamics: Dynamics, proved: float, ceiling: float, deadline: float) -> float:
     """The radius of a ball of starts that all reach the `proved` ball of states."""
     whole = dynamics.start is None
-    size, batch = len((dynamics.start[0] if dynamics.start else dynamics.frame).centre), dynamics.increment.batch
+    size = len((dynamics.start[0] if dynamics.start else dynamics.frame).centre)
+    batch = dynamics.increment.batch
     waiting = Interval(np.full((1, size), -ceiling), np.full((1, size), ceiling))
-    near, active = distance(waiting), dynamics.begin(waiting[:0])
+    near = distance(waiting)
+    active = dynamics.begin(waiting[:0])
     while True:
         # Only here is anything concluded: no box nearer than this is still open.
         moving = distance(active.boxes)
         radius = float(min(ceiling, near.min(initial=np.inf), moving.min(initial=np.inf)))
-        proved = max(proved, float(down(radius))) if whole else proved
-        radius = proved if whole else max(float(down(radius)), 0.0)
+        radius = max(float(down(radius)), proved if whole else 0.0)
+        if whole:  # Starts are states, so the ball just proved is itself a target.
+            proved = radius
         if radius >= ceiling * (1 - 1e-12) or passed(deadline) or len(near) > _MAX_WAITING:
             return radius
         active = active[moving < ceiling]
@@ -137,7 +151,8 @@ def grow(dynamics: Dynamics, proved: float, ceiling: float, deadline: float) -> 
         due = min(int(np.count_nonzero(near <= _WINDOW * radius)), max(batch - len(active.age), batch // 8))
         queue = np.argsort(near, kind="stable")[: np.count_nonzero(near < ceiling)]
         chosen, others = np.split(queue, [max(due, spare)])
-        fresh, waiting, near = waiting[chosen], waiting[others], near[others]
+        fresh = waiting[chosen]
+        waiting, near = waiting[others], near[others]
         fresh = fresh[~(length(fresh.largest) < proved)] if whole else fresh
         active = active + dynamics.begin(fresh)
         active = dynamics.advance(active[~(active.farthest < proved)])
@@ -145,13 +160,16 @@ def grow(dynamics: Dynamics, proved: float, ceiling: float, deadline: float) -> 
         failed, ceiling = _triage(active, proved, ceiling, 1 / 32 if len(active.age) < batch // 4 else 1 / 2)
         pieces = active.boxes[failed].halves()
         pieces = pieces.halves() if len(pieces) < batch // 4 else pieces
-        waiting, near, active = Interval.joined([waiting, pieces]), np.r_[near, distance(pieces)], active[~failed]
+        waiting = Interval.joined([waiting, pieces])
+        near = np.r_[near, distance(pieces)]
+        active = active[~failed]
 
 
-def _triage(images: Images, proved: float, ceiling: float, coarsest: float) -> tuple[Any, float]:
+def _triage(images: Images, proved: float, ceiling: float, coarsest: float) -> tuple[Bools, float]:
     """Which boxes to cut, and how far it is still worth going. Neither bears on what is proved."""
-    boxes, now = images.boxes, length(images.centre)
-    size, away = boxes.radius.max(axis=1), length(boxes.middle)
+    now = length(images.centre)
+    size = images.boxes.radius.max(axis=1)
+    away = length(images.boxes.middle)
     blurred = ~(images.error < np.minimum(images.swing, np.maximum(now, proved) / 4)) | (size > coarsest * away)
     failed = blurred | (images.age >= _MAX_AGE)
     escapes = (images.age >= _MAX_AGE) | ((now > 2 * images.first) & (images.age > 8) & (size < away / 64))
@@ -165,11 +183,13 @@ def grow_invariant(frame: Frame, velocity: Smooth, proved: float, ceiling: float
     boxes = Interval(np.full((1, size), -ceiling), np.full((1, size), ceiling))
     while 0 < len(boxes) < _MAX_WAITING and not passed(deadline):
         batch, boxes = boxes[: velocity.batch], boxes[velocity.batch :]
-        (values, slopes), here = frame.motion(velocity, batch), frame.value(velocity, batch.middle)
+        values, slopes = frame.motion(velocity, batch)
+        here = frame.value(velocity, batch.middle)
         shape = _diagonal(batch.radius)
         motion = Interval.joined([here[:, None], (slopes @ shape).T], axis=1).T
         inward = _quadratic(np.concatenate([batch.middle[:, None], shape], axis=1) @ motion) < 0
-        done, away = inward | ((batch * values).sum().high < 0) | (length(batch.largest) < proved), length(batch.middle)
+        done = inward | ((batch * values).sum().high < 0) | (length(batch.largest) < proved)
+        away = length(batch.middle)
         outward = ~((here * batch.middle).sum().high < 0) & (away > proved)
         hopeless = ~done & (outward | (batch.radius.max(axis=1) < _FINEST * away))
         ceiling = float(min(ceiling, _CLOSE_ENOUGH * away[hopeless].min(initial=np.inf)))

@@ -24,6 +24,7 @@ from ..proofs.regions import Attraction, Region
 from ..proofs.steps import stable_steps
 from ..reasons import Reason
 from ..records import unlisted
+from ..stability.portrait import plane_of
 from ..stability.search import find_points
 from ..systems import ode_of, primary
 from .basins import Basins, basins
@@ -31,6 +32,7 @@ from .inputs import Box, Methods, box_for, methods_for, start_for
 from .result import Problem, Result, Setting, verb
 
 SECONDS = 6.0
+_MARGIN = 0.35  # round the regions in a picture, against their size
 _GRACE = 2.0  # The points and a first, small region are worth this many seconds beyond any budget.
 
 
@@ -64,6 +66,17 @@ class Unproved:
     reason: Reason
 
 
+@dataclass(frozen=True)
+class Section:
+    """The proved regions in a plane, with a sampled map of the basins to draw them over. It is no part of any proof."""
+
+    plane: tuple[int, int]
+    box: Floats
+    basins: Basins
+    outlines: list[Floats]
+    ode_outlines: list[Floats]
+
+
 @dataclass(frozen=True, repr=False)
 class Certificate(Result):
     problem: Problem
@@ -83,9 +96,30 @@ class Certificate(Result):
     game: Game = unlisted()
     methods: dict[str, Method] = unlisted()
 
-    def basins(self, label: str, box: Box, through: Floats | None) -> Basins:
-        """A sampled basin map to draw the regions over. It is no part of any proof."""
-        return basins(self.game, self.methods[label], box=box, start=through)
+    def section(self, label: str) -> Section:
+        """A plane through a method's first region, cropped to the regions that are centred on it."""
+        plane = plane_of(self.game)
+        own = [region for region in self.regions if region.method == label]
+        odes = [region for region in self.ode_regions if region.method == label]
+        through = next((region.point for region in own + odes), None)
+        hidden = np.setdiff1d(np.arange(self.game.size), plane)
+
+        def outlines(regions: list[Region]) -> list[Floats]:
+            return [r.outline(*plane) for r in regions if np.allclose(r.point[hidden], np.asarray(through)[hidden])]
+
+        box = _cropped(self.box, outlines(own + odes))
+        sampled = basins(self.game, self.methods[label], box=box, start=through)
+        return Section(plane=plane, box=box, basins=sampled, outlines=outlines(own), ode_outlines=outlines(odes))
+
+
+def _cropped(box: Floats, outlines: list[Floats]) -> Floats:
+    if not outlines:
+        return box
+    low, high = np.vstack(outlines).min(axis=0), np.vstack(outlines).max(axis=0)
+    pad = _MARGIN * (high - low).max()
+    near = np.column_stack([low - pad, high + pad])
+    cropped = np.clip(near, box[:, :1], box[:, 1:])
+    return cropped if (cropped[:, 0] < cropped[:, 1]).all() else near
 
 
 @verb

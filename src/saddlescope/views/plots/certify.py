@@ -5,7 +5,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from ...stability.portrait import plane_of
 from ...verbs.certify import Certificate
 from .basins import draw_basins
 from .style import legend, panels
@@ -20,29 +19,22 @@ def plot(result: Certificate) -> Figure:
 
 
 def _draw(axes: Axes, result: Certificate, label: str) -> None:
-    i, j = plane_of(result.game)
-    own, odes = ([r for r in regions if r.method == label] for regions in (result.regions, result.ode_regions))
-    through = (own + odes)[0].point if own + odes else None
-    # In more dimensions the map is one slice, and only the regions centred on it belong there.
-    hidden = np.setdiff1d(np.arange(result.game.size), [i, j])
-    shown = [r for r in own + odes if through is not None and np.allclose(r.point[hidden], through[hidden])]
-    outlines, box = [region.outline(i, j) for region in shown], result.box.copy()
-    if shown:
-        low, high = np.vstack(outlines).min(axis=0), np.vstack(outlines).max(axis=0)
-        pad = 0.35 * (high - low).max()
-        near = np.column_stack([low - pad, high + pad])
-        cropped = np.clip(near, box[:, :1], box[:, 1:])
-        box = cropped if (cropped[:, 0] < cropped[:, 1]).all() else near
-    draw_basins(axes, result.basins(label, box, through), label)
-    for region, outline in zip(shown, outlines, strict=True):
-        style, name = ("-", "proved") if any(region is r for r in own) else ("--", "proved for the ODE")
-        if i == j:
-            for end in outline.min(), outline.max():
-                axes.plot([end, end], box[i], style, color="black", label=name)
-        else:
-            axes.plot(outline[:, i], outline[:, j], style, color="black", lw=1.6 if style == "-" else 1.0, label=name)
+    section = result.section(label)
+    i, j = section.plane
+    draw_basins(axes, section.basins, label)
+    for outlines, style, thickness, name in (
+        (section.outlines, "-", 1.6, "proved"),
+        (section.ode_outlines, "--", 1.0, "proved for the ODE"),
+    ):
+        for outline in outlines:
+            if i == j:
+                for end in outline.min(), outline.max():
+                    axes.plot([end, end], section.box[i], style, color="black", label=name)
+            else:
+                axes.plot(outline[:, i], outline[:, j], style, color="black", lw=thickness, label=name)
     for gap in result.not_excluded:
-        corner, (width, height) = (gap.box[i, 0], gap.box[j, 0]), np.ptp(gap.box[[i, j]], axis=1)
+        corner = gap.box[i, 0], gap.box[j, 0]
+        width, height = np.ptp(gap.box[[i, j]], axis=1)
         axes.add_patch(Rectangle(corner, width, height, fill=False, hatch="//", ec="#444444", label="not excluded"))
-    if hidden.size:
+    if len(result.box) > 2:
         axes.set_title(f"{axes.get_title()}, on a slice")

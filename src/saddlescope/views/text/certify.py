@@ -3,7 +3,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 import numpy as np
 
 from ...proofs.regions import Region
-from ...verbs.certify import Certificate
+from ...verbs.certify import Certificate, Steps
 from ..words import count, echo, page, point, sentence, setting
 
 _MOST = 12
@@ -33,29 +33,42 @@ def at_least(value: float, digits: int = 6) -> str:
 
 
 def _method(result: Certificate, label: str) -> list[str]:
-    name, regions = setting(result.settings[label]), [r for r in result.regions if r.method == label]
-    own = "map" if result.settings[label].step else "ode"
+    name = setting(result.settings[label])
+    regions = [r for r in result.regions if r.method == label]
     lines = [] if regions else [f"No region of convergence is proved for {name}."]
     for region in regions[:_MOST]:
         claim = f"converges to {point(region.point)} from every start within {at_most(region.radius)} of it"
         lines += [sentence(f"Proved: {name} {claim}."), *(sentence(s, "  ") for s in _details(region))]
     more = [f"{count(len(regions) - _MOST, 'more region')} are in --json."] if len(regions) > _MOST else []
-    for steps in [s for s in result.steps if s.method == label][:_MOST]:
-        low = f"{at_least(steps.low, 7)} ≤" if steps.low else "0 <"
-        more.append(f"Proved: {point(steps.point)} attracts at every step with {low} s ≤ {at_most(steps.high, 7)}.")
-    more += [
-        f"Proved: its order-{result.order} ODE converges to {point(r.point)} from within {at_most(r.radius)}; "
-        f"near the point, {_rate(r)}."
-        for r in [r for r in result.ode_regions if r.method == label][:_MOST]
-    ]
+    more += [_steps(steps) for steps in result.steps if steps.method == label][:_MOST]
+    more += [_ode_region(region, result.order) for region in result.ode_regions if region.method == label][:_MOST]
+    return lines + [sentence(line, "  ") for line in more + _unproved(result, label)]
+
+
+def _steps(steps: Steps) -> str:
+    low = f"{at_least(steps.low, 7)} ≤" if steps.low else "0 <"
+    return f"Proved: {point(steps.point)} attracts at every step with {low} s ≤ {at_most(steps.high, 7)}."
+
+
+def _ode_region(region: Region, order: int) -> str:
+    return (
+        f"Proved: its order-{order} ODE converges to {point(region.point)} from within {at_most(region.radius)}; "
+        f"near the point, {_rate(region)}."
+    )
+
+
+def _unproved(result: Certificate, label: str) -> list[str]:
+    """One line for the points that share a reason."""
+    own = "map" if result.settings[label].step else "ode"
     groups: dict[tuple[str, str], list[str]] = {}
     for entry in result.unproved:
         if entry.method == label:
             groups.setdefault((entry.model, entry.reason), []).append(point(entry.point, 4))
+    lines = []
     for (model, reason), places in groups.items():
         where = ", ".join(places) if len(places) <= 3 else count(len(places), "point")
-        more.append(f"No region{'' if model == own else ' for its ODE'} at {where}: {reason}.")
-    return lines + [sentence(line, "  ") for line in more]
+        lines.append(f"No region{'' if model == own else ' for its ODE'} at {where}: {reason}.")
+    return lines
 
 
 def _rate(region: Region) -> str:
@@ -68,7 +81,7 @@ def _rate(region: Region) -> str:
 def _details(region: Region) -> list[str]:
     size = len(region.point)
     lines = []
-    if not np.allclose(region.matrix, np.eye(size)):
+    if not region.is_ball:
         rows = ", ".join(point(row, 4) for row in region.matrix)
         matrix = f"P ≈ ({rows}); --json has every digit" if size <= 4 else "P is in --json"
         lines.append(f"The whole region is (z − point)ᵀ P (z − point) ≤ {at_most(region.level)}, where {matrix}.")
@@ -86,7 +99,8 @@ def _points(result: Certificate) -> list[str]:
     if not result.points and not result.all_points_found:
         head = "No stationary point is proved, and there may be some."
     lines = [head, *(f"  {point(p.point, 10)}" for p in result.points[:_MOST])]
-    lines += [f"  and {len(result.points) - _MOST:,} more, in --json"] if len(result.points) > _MOST else []
+    if len(result.points) > _MOST:
+        lines.append(f"  and {len(result.points) - _MOST:,} more, in --json")
     for gap in result.not_excluded:
         sides = ", ".join(f"{at_most(low)}:{at_least(high)}" for low, high in gap.box)
         lines.append(sentence(f"Not excluded: {sides}; {gap.reason}.", "  "))
