@@ -118,9 +118,11 @@ class Survey:
 
     def _points(self, guess: Floats | None, t: float, effort: float) -> list[Floats]:
         game, values = self.family.game, self.family.values(t)
-        points = find_points(self.family.system_at(t), self.family.box, guess, effort).points
+        search = find_points(self.family.system_at(t), self.family.box, guess, effort)
+        points = search.points
         regular = [point.z for point in points if not (point.degenerate or point.obstacle)]
-        if len(regular) > 1 and effort < 1:  # Where there are several, some are hard for Newton's method to find.
+        # Where there are several, some are hard for Newton's method to find.
+        if len(regular) > 1 and effort < 1 and not search.complete:
             return self._points(guess, t, 1)
         if len(regular) < len(points) and t not in (0, 1):
             self.notes.append("Degenerate or non-smooth points can't be followed; analyze describes them.")

@@ -25,15 +25,25 @@ def starts(equations: Equations, count: int, skip: int = 0) -> Floats:
 
 
 def search(
-    equations: Equations, inside: Callable[[Floats], bool], guesses: Floats, budget: int, most: int
+    equations: Equations,
+    inside: Callable[[Floats], bool],
+    guesses: Floats,
+    budget: int,
+    most: int,
+    seeds: Floats | None = None,
+    thorough: bool = False,
 ) -> tuple[list[Root], int]:
-    """Distinct zeros, and the starts used. Rounds double until one finds nothing new, or there are over `most`."""
+    """Distinct zeros, and the starts used. Rounds double until one finds nothing new, or there are over `most`.
+
+    `guesses` are tried first, and `seeds` after the first starts. A `thorough` search spends its whole budget.
+    """
     regular: list[Root] = []
     degenerate: list[Root] = []
     used = 0
     while used < budget and len(regular) <= most:
         count = min(max(used, _FIRST_ROUND), budget - used)
-        ends = equations.newton(np.vstack([guesses, starts(equations, count, used)]))
+        last = guesses[:0] if used or seeds is None else seeds
+        ends = equations.newton(np.vstack([guesses, starts(equations, count, used), last]))
         ends = ends[np.isfinite(ends).all(axis=1)]
         for root in regular + degenerate:
             ends = ends[~_same(equations, ends, root)]
@@ -47,7 +57,8 @@ def search(
                     degenerate.append(found)
             seen = found or Root(point=ends[0], error=_SAME_REJECTED * equations.unit, degenerate=False)
             ends = ends[1:][~_same(equations, ends[1:], seen)]
-        exhausted = used > 0 and len(regular) == known
+        patient = thorough and len(degenerate) < _MOST_DEGENERATE  # A continuum draws in nearly every start.
+        exhausted = used > 0 and len(regular) == known and not patient
         used += count
         if exhausted:
             break

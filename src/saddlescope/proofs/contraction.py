@@ -35,6 +35,8 @@ class Step:
     """How far the preconditioned slopes are from the identity."""
     slopes: Floats
     """The sizes of the slopes themselves."""
+    felt: Bools
+    """For each side, whether some equation may change along it by more than its rounding error."""
 
 
 def _inverses(matrices: Floats) -> Floats:
@@ -91,6 +93,7 @@ def step(equations: Equations, boxes: Interval, scale: Floats, axis: Bools | Non
         axis=axis,
         spread=spread * ~axis[:, None],
         slopes=sizes,
+        felt=np.asarray(~(sizes * radius[:, None] <= expansion.value.radius[..., None]).all(axis=1)),
     )
 
 

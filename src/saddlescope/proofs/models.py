@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ..engines.base import Array, Function
 from ..engines.enclosures import Enclosure
 from ..engines.rational import identical, replaced, slopes, symbols, vector
-from ..engines.terms import Unprovable, derivatives
+from ..engines.terms import Term, Unprovable, derivatives
 from ..errors import InputError
 from ..games.game import Game
 from ..methods.contract import Method
@@ -64,12 +63,17 @@ class Model:
     """What the proofs need of one method. Each part is built when it is first used, and may raise Unprovable."""
 
     def __init__(self, field: ExactField, method: Method, order: int) -> None:
-        self.method, self._field, self._order = method, field, 0 if method.rule.continuous else order
-        self._game, n = field.as_game(), field.game.size
-        self._w, self._s = symbols(n * (1 + len(method.memory))), symbols(1)
-        self._z, self.step = self._w[:n], method.step or 1.0
+        self.method = method
+        self.step = method.step or 1.0
+        self._field = field
+        self._game = field.as_game()
+        self._order = 0 if method.rule.continuous else order
+        # Symbols for the whole state, for its first part, which is the point, and for the step.
+        self._w = symbols(field.game.size * (1 + len(method.memory)))
+        self._z = self._w[: field.game.size]
+        self._s = symbols(1)
 
-    def _p(self, step: Any) -> Array:
+    def _p(self, step: Term | float) -> Array:
         return vector([*self._game.values, step, self.method.ratio, *self.method.reals.values()])
 
     def _first(self, oracle: GameOracle) -> Array:
@@ -136,7 +140,8 @@ class Model:
         first = self._velocity * time
         second = vector(derivatives(list(first), dict(zip(self._z, first, strict=True))))
         third = vector(derivatives(list(second), dict(zip(self._z, first, strict=True))))
-        speed, lagrange = Enclosure(self._z, first), Enclosure(self._z, np.stack([first, third / 6]))
+        speed = Enclosure(self._z, first)
+        lagrange = Enclosure(self._z, np.stack([first, third / 6]))
 
         def remainder(boxes: Interval) -> Interval:
             # Picard: orbits stay in a trial box for the whole time if its fastest motion can't take them out.

@@ -21,7 +21,7 @@ WORK = 2e8
 _STAGE_COST = 2000  # Python's overhead for one array operation, in the same unit
 _STEP_STAGES = 30  # the array operations of a round that are not the formula's
 _BATCH_WORK = 1.5e6  # more at once would fall out of the cache
-_REVIEWS = 1 / 64, 1 / 16, 1 / 4  # the shares of the work at which to ask whether the rest is worth spending
+_REVIEWS = 1 / 64, 1 / 16, 1 / 4  # the shares of WORK at which to ask whether the rest is worth spending
 _MAX_OPEN = 2_000_000  # sides of boxes
 _ROUNDING = 1e-14  # A side this short, against its ends, can't usefully be cut.
 _NEAREST_BOUND = 1e-60
@@ -69,7 +69,7 @@ class Paving:
 
     def run(self, work: float, deadline: float = math.inf, most: float = math.inf) -> None:
         """Until nothing is open, the work or the time is spent, or more than `most` boxes have a zero."""
-        reviews = [share * min(work, WORK) for share in _REVIEWS]
+        reviews = [share * WORK for share in _REVIEWS]
         batch = max(1, int(_BATCH_WORK / self._box_cost))
         while 0 < self._open.low.size < _MAX_OPEN and len(self.alone) <= most:
             boxes = self._open[:batch]
@@ -99,7 +99,7 @@ class Paving:
         before = boxes[~settled]
         after = before.meet(result.image[~settled])
 
-        cuttable = after.radius > self._floor(after)
+        cuttable = (after.radius > self._floor(after)) & (result.felt | ~result.smooth[:, None])[~settled]
         # A box that the operator has shrunk gets another turn, even if it is too small to cut.
         shrunk = ((after.radius < before.radius / 2) & (before.radius > self._floor(before))).any(axis=1)
         divisible = cuttable.any(axis=1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..games.game import Game
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Floats, Ints
 from ..numerics.intervals import Interval, up
 from ..reasons import Reason
 from .contraction import inflated, isolate, newton, step, tightened
@@ -106,10 +106,7 @@ def _distinct(equations: Equations, alone: Interval, scale: Floats) -> tuple[lis
     """The zeros of these boxes, once each; and the enclosures of any that can't be told from one of them."""
     n = equations.variables
     enclosures = tightened(equations, alone, scale)
-    owner = np.full(len(alone), -1)
-    for i in range(len(alone)):
-        if owner[i] < 0:
-            owner[(owner < 0) & ~enclosures[:, :n].misses(enclosures[i, :n])] = i
+    owner = _owners(enclosures[:, :n])
     firsts, group = np.unique(owner, return_inverse=True)
     widest = _widened(equations, enclosures[firsts], alone[firsts], scale)
     same = enclosures.inside(widest[group]) | enclosures[owner].inside(alone) | (owner == np.arange(len(owner)))
@@ -120,6 +117,21 @@ def _distinct(equations: Equations, alone: Interval, scale: Floats) -> tuple[lis
         for k, i in enumerate(firsts)
     ]
     return zeros, enclosures[~same]
+
+
+def _owners(boxes: Interval) -> Ints:
+    """For each box, one that it meets, or itself. Those that own themselves don't meet each other."""
+    # Boxes can meet only if their shadows on a line do, and on a skew one even a lattice's shadows are apart.
+    shadows = boxes @ np.sqrt(np.arange(2.0, 2 + boxes.low.shape[1]))
+    order = np.argsort(shadows.low)
+    breaks = np.flatnonzero(shadows.low[order[1:]] > np.maximum.accumulate(shadows.high[order])[:-1])
+    owner = np.arange(len(boxes))
+    for chain in np.split(order, breaks + 1):
+        while len(chain) > 1:
+            apart = boxes[chain].misses(boxes[chain[0]])
+            owner[chain[~apart]] = chain[0]
+            chain = chain[apart]
+    return owner
 
 
 def _widened(equations: Equations, enclosures: Interval, alone: Interval, scale: Floats) -> Interval:

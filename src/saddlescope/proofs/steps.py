@@ -1,39 +1,37 @@
 """An interval of steps at which a point attracts, proved piece by piece with a Lyapunov function for each."""
 
-from typing import Any
-
 import numpy as np
 
 from ..engines.clock import passed
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Bools, Floats
 from ..numerics.intervals import Interval, definite, down, up
 from .frames import Frame, decay, metric_for
 from .models import Model
 
 _OCTAVES = 30  # either side of the method's step
-_FINEST = 1e-7
+_FINEST = 1e-7  # of the step: the digits to which a threshold is printed
 _BATCH = 96
 
 
-def _seems_stable(matrices: Floats) -> Any:
+def _seems_stable(matrices: Floats) -> Bools:
     return decay(matrices, True) > 1e-14 * np.abs(matrices).max(axis=(1, 2))
 
 
 class _Steps:
     def __init__(self, model: Model, point: Interval) -> None:
-        self._model, self._point, self._size = model, point, len(point) * (1 + len(model.method.memory))
+        self._model = model
+        self._point = point
+        self._size = len(point) * (1 + len(model.method.memory))
 
     def linearised(self, steps: Interval) -> tuple[Interval, Interval]:
         """D, the Jacobian of the increment at the point, and its derivative by the step."""
-        point, size = self._point, self._size
-        ends = [
-            np.column_stack([np.tile(z, (len(s), 1)), s]) for z, s in ((point.low, steps.low), (point.high, steps.high))
-        ]
-        values, slopes = self._model.by_step(Interval(*ends))
+        size = self._size
+        inputs = Interval.joined([self._point.broadcast(len(steps), len(self._point)), steps[:, None]], axis=1)
+        values, slopes = self._model.by_step(inputs)
         matrix, change = (part.reshape(len(steps), size, size + 1) for part in (values, slopes[..., -1]))
         return matrix[..., :-1].only(np.asarray(matrix.defined.all(axis=-1, keepdims=True))), change[..., :-1]
 
-    def promising(self, steps: Floats) -> Any:
+    def promising(self, steps: Floats) -> Bools:
         return _seems_stable(self.linearised(Interval(steps))[0].middle)
 
     def _bases(self, matrices: Floats) -> tuple[Interval, Floats]:
@@ -46,16 +44,19 @@ class _Steps:
                 continue
         return Interval(np.linalg.inv(axes)), axes
 
-    def attracts(self, pieces: Interval) -> Any:
+    def attracts(self, pieces: Interval) -> Bools:
         """Whether |T(I + D)Sv|² < |TSv|² on the whole of each piece, by a mean-value form in the step."""
-        central, (matrix, change) = self.linearised(Interval(pieces.middle))[0], self.linearised(pieces)
+        central, _ = self.linearised(Interval(pieces.middle))
+        matrix, change = self.linearised(pieces)
         into, axes = self._bases(central.middle)
-        same, central, matrix, change = into @ axes, into @ central @ axes, into @ matrix @ axes, into @ change @ axes
-        cross, slope = same.T @ central, (same + matrix).T @ change
+        same = into @ axes
+        central, matrix, change = (into @ part @ axes for part in (central, matrix, change))
+        cross = same.T @ central
+        slope = (same + matrix).T @ change
         growth = cross + cross.T + central.T @ central + (slope + slope.T) * (pieces - pieces.middle)[:, None, None]
         return definite(-growth)
 
-    def attracts_from_zero(self, ends: Floats) -> Any:
+    def attracts_from_zero(self, ends: Floats) -> Bools:
         """The same on (0, end], after dividing by the step: D/s is a mean of D's derivative."""
         steps = Interval(0 * ends, ends)
         into, axes = self._bases(self.linearised(Interval(ends))[0].middle)
@@ -67,7 +68,8 @@ class _Steps:
 
 def stable_steps(model: Model, point: Interval, deadline: float) -> tuple[float, float] | None:
     """The proved interval that holds the method's step, or else the nearest one. A lower end of 0 is excluded."""
-    steps, edges = _Steps(model, point), model.step * 2.0 ** np.arange(-_OCTAVES, _OCTAVES + 1)
+    steps = _Steps(model, point)
+    edges = model.step * 2.0 ** np.arange(-_OCTAVES, _OCTAVES + 1)
     if not steps.promising(edges).any():
         return None
     floor = edges[steps.attracts_from_zero(edges)].max(initial=0.0) if model.starts_still else 0.0
@@ -89,7 +91,10 @@ def stable_steps(model: Model, point: Interval, deadline: float) -> tuple[float,
 def _nearest(pieces: list[tuple[float, float]], step: float) -> tuple[float, float] | None:
     joined: list[tuple[float, float]] = []
     for low, high in sorted(pieces):
-        joined.append((joined.pop()[0] if joined and joined[-1][1] == low else low, high))
+        if joined and joined[-1][1] == low:
+            joined[-1] = joined[-1][0], high
+        else:
+            joined.append((low, high))
     if not joined:
         return None
     # Rounding leaves slivers beside a threshold, which are true but of no use.

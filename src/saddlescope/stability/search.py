@@ -1,37 +1,51 @@
-"""The search for a game's stationary points, on the boundary and on kinks too."""
+"""The search for a game's stationary points: by proof, and by Newton's method wherever that leaves a gap."""
 
-from dataclasses import dataclass, replace
+import logging
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
-from ..engines.base import Array
-from ..engines.graph import GRAPH
-from ..games.constraints import Face
-from ..numerics import continua, multistart
+from ..engines.terms import Unprovable
+from ..games.game import Game
 from ..numerics.arrays import Floats
-from ..numerics.newton import Functions, Root
+from ..numerics.newton import Roots
 from ..numerics.sampling import spread
+from ..proofs.paving import WORK, Gap
+from ..proofs.points import Census, Zero, prove_points
 from ..systems import System
-from ..systems.linear import field_jacobian
 from ..systems.stationarity import Stationarity, Stationary
+from .starts import affordable_starts, by_newton, most_points
 
-_WORK = 6e6  # operations in one iteration of Newton's method over all the starts
-_KINK_ERROR = 1e-6  # In the equations' unit: how well rounding a kink off ever more finely locates a point on it.
-_MOST_KINKS = 8
-_ZERO = 1e-7  # Of J's size: on a continuum, an eigenvalue this small is zero within the point's error.
+_log = logging.getLogger(__name__)
+
+_SMALL_GAP = 1e-3  # Of the box: a gap this small is about one point, and no place to search at length.
+_CREEP = 1e-4  # In the equations' unit: how far short of a degenerate point Newton's method may stop.
+_ROUNDING = 1e-11  # and how far from a regular one
+_REACHES = 10, 1e4  # the boxes that are searched beyond the given one, against its size
+_WORK_BEYOND = WORK / 32  # for each of them
+_FARTHEST_START = 1e6  # against the box's size
+_FAR_STARTS = 64
+_MOST_UNBOUNDED = 12  # With more than this many where no proof ends the list, it is probably endless.
 
 
 @dataclass(frozen=True)
 class Search:
     points: list[Stationary]
+    complete: bool = False
+    """Whether it is proved that the box holds no others."""
+    gaps: list[Gap] = field(default_factory=list)
+    """Where a proof was tried, any point that it did not prove lies in one of these."""
     starts: int = 0
-    """How many starts were tried; 0 where one solve settles the matter."""
+    """How many starts Newton's method was tried from; 0 where a proof or one solve settles the matter."""
     truncated: bool = False
 
 
 def find_points(system: System, box: Floats, guess: Floats | None = None, effort: float = 1) -> Search:
     """The points in the box, nearest the origin first; or with a guess, the one point nearest to it.
 
+    `effort` scales Newton's search. At other parameter values than the game's own, which are searched by the dozen,
+    it scales the proof's work too; at its own, every verb gets the same proof.
     Without matrices there are too many directions to search, so the game's own guess stands in for a missing one.
     """
     if not system.algebra.dense:
@@ -52,90 +66,109 @@ def _nearest(equations: Stationarity, guess: Floats) -> Search:
 
 
 def _in_box(equations: Stationarity, box: Floats, effort: float) -> Search:
-    system, game = equations.system, equations.system.game
-    guesses = np.reshape([] if game.defaults.start is None else game.defaults.start, (-1, system.n))
-    if system.constraint.binds:  # A point in a corner draws Newton's method in from only a small part of the box.
-        sides = spread(int(effort * 2048 / system.n**2), system.n) < 0.5
-        corners = np.unique(equations.project(np.where(sides, box[0], box[1])), axis=0)
-        guesses = np.vstack([guesses, equations.lift(corners)])
-    linear = game.raw_field.affine and not system.constraint.binds
-    cost = field_jacobian(game).cost + system.n**3 // 20 + 300
-    budget = 1 if linear else int(np.clip(effort * _WORK / cost, 16, effort * 8192))
-    most = max(12, 400 // system.n)
-    roots, starts = multistart.search(equations, equations.inside, guesses, budget, most)
+    system = equations.system
+    most = most_points(system)
+    own_values = np.array_equal(system.values, system.game.values)
+    census = _census(system, box, WORK if own_values else WORK * min(1, 8 * effort))
+    zeros = census.zeros if census else []
+    points = _described(equations, _nearest_first(zeros, box)[: most + 1])
+    starts = 0
+    if not (census and census.complete) and len(points) <= most:
+        # Starts can't help on a continuum, or round a single degenerate point.
+        thorough = not census or any(gap.reason.code == "search-stopped" for gap in census.gaps)
+        found, starts = by_newton(equations, box, effort, census.seeds if census else None, thorough)
+        points += _not_proved(equations, found, census) if census else found
+        points.sort(key=lambda point: _order(point.z, box))
+    truncated = len(points) > most
+    complete = bool(census and census.complete) and not truncated
+    _log.debug("search: %d points, %d of them proved; complete: %s", len(points), len(zeros), complete)
+    return Search(points[:most], complete, gaps=census.gaps if census else [], starts=starts, truncated=truncated)
 
-    centre = np.clip(0.0, *box)
-    roots.sort(key=lambda root: (round(float(np.linalg.norm(equations.project(root.point) - centre)), 9), *root.point))
-    points = [equations.describe(root) for root in _one_for_each_continuum(equations, roots)]
-    for extra in _on_kinks(equations, guesses):
-        points = [point for point in points if (np.abs(point.z - extra.z) > 2 * extra.error).any()] + [extra]
-    return Search(points[:most], starts=0 if linear else starts, truncated=len(points) > most)
+
+def _order(z: Floats, box: Floats) -> tuple[float, ...]:
+    return round(float(np.linalg.norm(z - np.clip(0.0, *box))), 9), *z.tolist()
 
 
-def _on_kinks(equations: Stationarity, guesses: Floats) -> list[Stationary]:
-    """Stationary points on kinks, found as the limits of those of a game with its kinks rounded off."""
-    system, game = equations.system, equations.system.game
-    rounded = game.symbolic and game.symbolic.rounded_field
-    if not rounded:
+def _nearest_first(zeros: list[Zero], box: Floats) -> list[Zero]:
+    return sorted(zeros, key=lambda zero: _order(zero.point, box))
+
+
+def _census(system: System, box: Floats, work: float) -> Census | None:
+    return _remembered(system.game, tuple(system.values.tolist()), tuple(box.ravel().tolist()), work)
+
+
+@lru_cache(maxsize=32)
+def _remembered(game: Game, values: tuple[float, ...], box: tuple[float, ...], work: float) -> Census | None:
+    """A report, or several methods' basins, ask for the same points again and again."""
+    try:
+        return prove_points(game, np.array(values), np.reshape(box, (2, -1)), work=work)
+    except Unprovable as error:
+        _log.debug("search: no proof, since %s", error.reason)
+        return None
+
+
+def _described(equations: Stationarity, zeros: list[Zero]) -> list[Stationary]:
+    """Proved points, with what floating point can tell there: the verdicts are computed in it."""
+    if not zeros:
         return []
-
-    def slope(z: Array, p: Array, width: Array) -> Array:
-        return GRAPH.jacobian(lambda t: rounded.trace(t, p, width), z)
-
-    jacobian = GRAPH.compile(slope, system.n, len(system.values), 1, matrix=True)
-
-    def smoothed(width: Floats) -> Functions:
-        return Functions(
-            lambda z: rounded(z, system.values, width), lambda z: jacobian(z, system.values, width), equations.box
-        )
-
-    points = np.vstack([guesses, multistart.starts(equations, max(8, 128 // system.n))])
-    for width in equations.unit.min() * np.geomspace(1, _KINK_ERROR / 1000, 19):
-        points = smoothed(np.array([width])).newton(points, 40)
-        points = points[np.isfinite(points).all(axis=1)]
-    error = _KINK_ERROR * equations.unit
-    points = np.unique(points.round(round(-np.log10(_KINK_ERROR)) - int(np.log10(equations.unit.min()))) + 0.0, axis=0)
-    found = [
-        Stationary(z=z, error=error, face=Face.interior(system.n), obstacle=obstacle)
-        for z, obstacle in zip(points, game.singularities(points, system.values, error), strict=True)
-        if obstacle and equations.inside(z) and (z == equations.project(z)).all()
-    ]
-    return found[:_MOST_KINKS]
+    z = np.array([zero.point for zero in zeros])
+    lifted = np.where(equations.system.constraint.inner(z), z, equations.lift(z))
+    measured = equations.roots(lifted)
+    errors = np.array([zero.error for zero in zeros])
+    errors[measured.rows] = np.maximum(errors[measured.rows], measured.errors)
+    degenerate = np.zeros(len(zeros), dtype=bool)
+    degenerate[measured.rows] = measured.degenerate
+    found = equations.points(Roots(rows=np.arange(len(zeros)), points=lifted, errors=errors, degenerate=degenerate))
+    return [found[i] for i in range(len(found))]
 
 
-def _one_for_each_continuum(equations: Stationarity, roots: list[Root]) -> list[Root]:
-    """Keep one sample of each connected continuum, and one more wherever its stability changes."""
-    kept = [root for root in roots if not root.degenerate]
-    waiting = [root for root in roots if root.degenerate]
-    while waiting:
-        first = waiting.pop(0)
-        if not continua.dimension(equations, first):
-            kept.append(first)
+def _not_proved(equations: Stationarity, found: list[Stationary], census: Census) -> list[Stationary]:
+    """Those of Newton's points that the proof neither has already nor rules out, as where F has merely underflowed."""
+    proved = np.reshape([zero.point for zero in census.zeros], (-1, equations.system.n))
+    kept = []
+    for point in found:
+        slack = 8 * point.error + (_CREEP if point.degenerate else _ROUNDING) * equations.unit
+        if (np.abs(proved - point.z) <= slack).all(axis=1).any():
             continue
-        group = _connected_to(equations, first, waiting)
-        waiting = [root for root in waiting if not any(root is member for member in group)]
-        group.sort(key=lambda root: (root is not first, float(np.linalg.norm(root.point))))
-        by_signs = {_signs(equations, root): root for root in reversed(group)}
-        kept += [replace(root, dimension=continua.dimension(equations, root)) for root in by_signs.values()]
-    order = {root.point.tobytes(): i for i, root in enumerate(roots)}
-    return sorted(kept, key=lambda root: order[root.point.tobytes()])
+        for low, high in (gap.box.T for gap in census.gaps):
+            if ((low - slack <= point.z) & (point.z <= high + slack)).all():
+                # Newton's estimate of its error fails at a multiple zero, but the gap is sure to hold the point.
+                if point.degenerate and not point.dimension and (high - low < _SMALL_GAP * equations.width).all():
+                    reach = np.maximum(high - point.z, point.z - low) * point.face.free
+                    kept.append(replace(point, error=np.maximum(point.error, reach)))
+                else:
+                    kept.append(point)
+                break
+    return kept
 
 
-def _connected_to(equations: Stationarity, first: Root, others: list[Root]) -> list[Root]:
-    """The group grows through its nearest neighbours, so that it can follow a curve."""
-    group, untried = [first], [(first, other) for other in others]
-    while untried:
-        untried.sort(key=lambda pair: -float(np.linalg.norm(pair[0].point - pair[1].point)))
-        a, b = untried.pop()
-        untried = [pair for pair in untried if pair[1] is not b]
-        if continua.connected(equations, a.point, b.point):
-            group.append(b)
-            others = [other for other in others if other is not b]
-            untried += [(b, other) for other in others]
-    return group
+def points_beyond(system: System, box: Floats) -> Search:
+    """Isolated points outside the box, nearest first. Nothing is claimed of what is not found."""
+    if not system.algebra.dense or (box == system.constraint.hull).all():
+        return Search([])
+    equations = Stationarity(system, box)
+    centre, half = box.mean(axis=0), (box[1] - box[0]) / 2
+    zeros: list[Zero] = []
+    most = _MOST_UNBOUNDED
+    for reach in _REACHES:
+        census = _census(system, centre + np.outer([-reach, reach], half), _WORK_BEYOND)
+        zeros += [zero for zero in census.zeros if not equations.inside(zero.point)] if census else []
+        if not (census and census.complete) or len(zeros) > most_points(system):
+            break
+        most = most_points(system)
+    proved = _described(equations, _nearest_first(zeros, box)[: len(_REACHES) * (most + 1)])
 
+    count = min(_FAR_STARTS, affordable_starts(system, 1 / 8))
+    distances = _FARTHEST_START ** spread(count, 1, 1) ** 2
+    ends = equations.newton(centre + 2 * half * distances * (2 * spread(count, system.n, 1) - 1))
+    reached = equations.points(equations.roots(ends[np.isfinite(ends).all(axis=1)]))
+    # Far out, a flat tail looks like a degenerate point.
+    regular = [reached[i] for i in np.flatnonzero(reached.smooth & ~reached.degenerate).tolist()]
 
-def _signs(equations: Stationarity, root: Root) -> tuple[int, int]:
-    jacobian = equations.jacobian(root.point[None])[0]
-    real, zero = np.linalg.eigvals(jacobian).real, _ZERO * np.abs(jacobian).max()
-    return int((real > zero).sum()), int((real < -zero).sum())
+    points: list[Stationary] = []
+    for point in proved + regular:
+        slack = 8 * point.error + _ROUNDING * (equations.unit + np.abs(point.z))
+        if not (equations.inside(point.z) or any((np.abs(other.z - point.z) <= slack).all() for other in points)):
+            points.append(point)
+    points.sort(key=lambda point: _order(point.z, box))
+    return Search(points[:most], truncated=len(points) > most)

@@ -17,7 +17,7 @@ from ..reasons import Reason
 from .base import System
 from .linear import field_jacobian
 
-_ON_THE_EDGE = 1e-9  # Of the box: a point on its edge counts as inside, whichever way it was rounded.
+ON_THE_EDGE = 1e-9  # Of the box: a point on its edge counts as inside, whichever way it was rounded.
 _TOUCHING = 1e-13  # In the equations' unit: a push this weak against a bound may be rounding.
 
 
@@ -138,7 +138,7 @@ class Stationarity(_OfSystem):
         return (np.abs(self.project(u) - z) <= error).all(axis=1) & self.vanishes(u, error)
 
     def inside(self, u: Floats) -> bool:
-        z, slack = self.project(u), _ON_THE_EDGE * self.width
+        z, slack = self.project(u), ON_THE_EDGE * self.width
         return bool(((self._region[0] - slack <= z) & (z <= self._region[1] + slack)).all())
 
     def points(self, roots: Roots) -> RestPoints:

@@ -9,17 +9,18 @@ from ..advice.remedies import Adviser, confirmed
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.arrays import Complexes, Floats
+from ..proofs.paving import Gap
 from ..reasons import Reason
 from ..records import unlisted
 from ..stability.condition import checked_norm
 from ..stability.kinds import Kind, KindName
 from ..stability.local import Local
-from ..stability.search import Search, find_points
+from ..stability.search import Search, find_points, points_beyond
 from ..stability.site import Site, site_at
 from ..stability.spurious import spurious_points
 from ..stability.steps import Stability
 from ..systems import Flow, Map, System, ode_of, primary
-from ..systems.stationarity import Stationarity, Stationary
+from ..systems.stationarity import ON_THE_EDGE, Stationarity, Stationary
 from .inputs import Box, Methods, box_echo, box_for, methods_for
 from .result import Problem, Result, Setting, verb
 from .verdicts import MethodVerdict, side_by_side
@@ -29,6 +30,8 @@ from .verdicts import MethodVerdict, side_by_side
 class Point:
     point: Floats
     error: float
+    """The exact point is within this in each variable."""
+    in_box: bool
     kind: KindName | None
     continuum: int
     """The dimension of the set of stationary points through this one."""
@@ -39,6 +42,8 @@ class Point:
     residuals: Floats | None
     note: Reason | None
     methods: dict[str, MethodVerdict]
+    errors: Floats = unlisted()
+    """`error`, variable by variable."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,6 +53,12 @@ class Analysis(Result):
     box: Floats
     order: int
     points: list[Point]
+    searched: bool
+    """False where a start picked out one point."""
+    complete: bool
+    """Whether it is proved that the box holds no other points. It says nothing of what lies beyond the box."""
+    not_excluded: list[Gap]
+    """Where a proof was tried and fell short, any other point in the box lies in one of these."""
     spurious: dict[str, dict[str, list[Floats] | None]]
     """For each method, the rest points with F ≠ 0 of its `map` and of its `ode`; None where not searched."""
     notes: list[Reason]
@@ -68,7 +79,8 @@ def analyze(
 ) -> Analysis:
     """Find the stationary points in the box, or the one near `start`, and judge each method at each.
 
-    `norm` is a matrix P for the paper's condition. Without `advice`, no remedies are looked for.
+    The list is proved `complete` where that can be done. Without a `box`, points found beyond the default one are
+    listed too. `norm` is a matrix P for the paper's condition. Without `advice`, no remedies are looked for.
     """
     chosen, corners = methods_for(game, methods), box_for(game, box)
     systems = {label: primary(game, method) for label, method in chosen.items()}
@@ -77,12 +89,16 @@ def analyze(
     first = next(iter(systems.values()))
     given = None if norm is None else checked_norm(norm, game.size)
     search = find_points(first, corners, None if start is None else game.point(start))
-    notes = [*_search_notes(first, search, corners, start is None), *(why for _, why in odes.values() if why)]
+    beyond = points_beyond(first, corners) if box is None and start is None else Search([])
+    if beyond.truncated and search.points:  # As in a periodic game, where a few more would add nothing.
+        beyond = replace(beyond, points=[])
+    notes = _search_notes(first, search, beyond, corners, start is None)
+    notes += [why for _, why in odes.values() if why]
     # Remedies cost runs, so with many points they go to the ones nearest the origin.
     advised = max(1, 24 // game.size) if advice and first.algebra.dense else 0
     points = [
-        _point(site_at(first, point), pairs, given, Adviser(first, point, corners) if i < advised else None)
-        for i, point in enumerate(search.points)
+        _point(site_at(first, point), corners, pairs, given, Adviser(first, point, corners) if i < advised else None)
+        for i, point in enumerate(search.points + beyond.points)
     ]
     if 0 < advised < len(points):
         notes.append(Reason("remedies-for-first", count=advised))
@@ -99,6 +115,9 @@ def analyze(
         box=box_echo(game, corners),
         order=int(order),
         points=points,
+        searched=start is None,
+        complete=search.complete,
+        not_excluded=search.gaps,
         spurious=spurious,
         notes=notes,
         game=game,
@@ -106,23 +125,39 @@ def analyze(
     )
 
 
-def _search_notes(system: System, search: Search, box: Floats, everywhere: bool) -> list[Reason]:
+def _search_notes(system: System, search: Search, beyond: Search, box: Floats, searched: bool) -> list[Reason]:
     if not system.algebra.dense:
         return [Reason("spectrum-edges-only" if search.points else "newton-failed")]
+    notes = _coverage(search) if searched else []
+    if beyond.points or beyond.truncated:
+        notes.append(Reason("points-beyond-box", count=len(beyond.points), more=beyond.truncated))
+    elif not search.points:
+        game, centre = system.game, box.mean(axis=0)
+        outside = Stationarity(system, box).near(centre if game.defaults.start is None else game.guess)
+        if outside and not outside.obstacle:
+            notes.append(Reason("point-outside-box", point=outside.z.tolist()))
+        elif singularity := game.singularity(centre, system.values):
+            notes.append(Reason("singular-at-centre", singularity=singularity))
+    return notes
+
+
+def _coverage(search: Search) -> list[Reason]:
+    """What is known of the rest of the box."""
     if search.truncated:
         return [Reason("too-many-points", count=len(search.points))]
-    if not search.points:
-        game, centre = system.game, box.mean(axis=0)
-        beyond = Stationarity(system, box).near(centre if game.defaults.start is None else game.guess)
-        if beyond and not beyond.obstacle:
-            return [Reason("point-outside-box", point=beyond.z.tolist())]
-        if singularity := game.singularity(centre, system.values):
-            return [Reason("singular-at-centre", singularity=singularity)]
-    return [Reason("starts-can-miss", starts=search.starts)] if everywhere and search.starts else []
+    if search.complete:
+        return [Reason("all-points-in-box")] if search.points else []
+    if search.gaps and all(gap.reason.code.startswith("gap-") for gap in search.gaps):
+        return [Reason("others-only-in-gaps", boxes=[gap.box.tolist() for gap in search.gaps])]
+    return [Reason("starts-can-miss", starts=search.starts)] if search.starts else []
 
 
 def _point(
-    site: Site, pairs: dict[str, tuple[Map | Flow, Flow | None]], norm: Floats | None, adviser: Adviser | None
+    site: Site,
+    box: Floats,
+    pairs: dict[str, tuple[Map | Flow, Flow | None]],
+    norm: Floats | None,
+    adviser: Adviser | None,
 ) -> Point:
     point, kind, game = site.point, site.kind(), site.system.game
     verdicts = {}
@@ -134,9 +169,11 @@ def _point(
             found.notes.append(Reason("attracted-to-non-minimax"))
         verdicts[label] = _advised(found, local, steps, adviser) if adviser else found
     eigenvalues, residuals = (None, None) if point.obstacle else site.eigenvalues()
+    slack = point.error + ON_THE_EDGE * (box[1] - box[0])
     return Point(
         point=point.z,
         error=float(point.error.max()),
+        in_box=bool(((box[0] - slack <= point.z) & (point.z <= box[1] + slack)).all()),
         kind=kind.name,
         continuum=point.dimension,
         active=[game.variables[i] for i in np.flatnonzero(~point.face.free).tolist()],
@@ -144,6 +181,7 @@ def _point(
         residuals=residuals,
         note=_point_note(point, kind, game),
         methods=verdicts,
+        errors=point.error,
     )
 
 

@@ -4,9 +4,9 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..engines.clock import after, share, until
 from ..engines.terms import Unprovable, check_time
@@ -26,7 +26,9 @@ from ..reasons import Reason
 from ..records import unlisted
 from ..stability.portrait import plane_of
 from ..stability.search import find_points
+from ..stability.starts import by_newton
 from ..systems import ode_of, primary
+from ..systems.stationarity import Stationarity, Stationary
 from .basins import Basins, basins
 from .inputs import Box, Methods, box_for, methods_for, start_for
 from .result import Problem, Result, Setting, verb
@@ -92,7 +94,7 @@ class Certificate(Result):
     ode_regions: list[Region]
     steps: list[Steps]
     unproved: list[Unproved]
-    notes: list[str]
+    notes: list[Reason]
     game: Game = unlisted()
     methods: dict[str, Method] = unlisted()
 
@@ -124,7 +126,13 @@ def _cropped(box: Floats, outlines: list[Floats]) -> Floats:
 
 @verb
 def certify(
-    game: Game, methods: Methods = None, *, start: Any = None, box: Box = None, order: int = 1, seconds: float = SECONDS
+    game: Game,
+    methods: Methods = None,
+    *,
+    start: ArrayLike | None = None,
+    box: Box = None,
+    order: int = 1,
+    seconds: float = SECONDS,
 ) -> Certificate:
     """Prove the stationary points in the box, or the one nearest `start`, and where each method converges to them.
 
@@ -134,14 +142,12 @@ def certify(
     corners = box_for(game, box)
     seconds = positive(seconds, "The time allowed")
     guess = None if start is None else start_for(game, start)
-    if game.symbolic is None:
-        raise InputError("A proof needs the game as a formula, or as a small function of plain arithmetic.")
     deadline = after(seconds)
-    for method in chosen.values():
-        primary(game, method)  # refuses a method that is broken or impure
-    missing = {label: ode_of(game, method, order)[1] for label, method in chosen.items()}
     try:
         field = ExactField(game)
+        for method in chosen.values():
+            primary(game, method)  # refuses a method that is broken or impure
+        missing = {label: ode_of(game, method, order)[1] for label, method in chosen.items()}
         census = _census(game, corners, guess, max(seconds / 3, _GRACE / 4))
     except Unprovable as error:
         raise InputError(f"This game is beyond the proofs: {error}.") from None
@@ -169,7 +175,7 @@ def certify(
         ode_regions=ode_regions,
         steps=steps,
         unproved=work.unproved,
-        notes=[*filter(None, missing.values()), Reason("proof-exact-arithmetic")],
+        notes=[*(why for why in missing.values() if why), Reason("proof-exact-arithmetic")],
         game=game,
         methods=chosen,
     )
@@ -183,22 +189,27 @@ def _point(zero: Zero) -> Point:
 
 
 def _census(game: Game, box: Floats, guess: Floats | None, seconds: float) -> Census:
-    likely = np.reshape(
-        [p.z for p in find_points(primary(game, Flow()), box, guess, effort=0.25).points], (-1, game.size)
-    )
-    if guess is None:
-        return prove_points(game, game.values, box, likely, work=math.inf, deadline=after(seconds))
-    return prove_near(game, game.values, box, likely)
+    system = primary(game, Flow())
+    if guess is not None:
+        return prove_near(game, game.values, box, _places(game, find_points(system, box, guess).points))
+    # With many variables the search gets nowhere, and only the points that Newton's method offers are proved.
+    likely, _ = by_newton(Stationarity(system, box), box, effort=1 / 8)
+    return prove_points(game, game.values, box, _places(game, likely), work=math.inf, deadline=after(seconds))
+
+
+def _places(game: Game, points: list[Stationary]) -> Floats:
+    return np.reshape([point.z for point in points], (-1, game.size))
 
 
 class _Work:
     """The proofs at each point, sharing out the time."""
 
     def __init__(self, game: Game, box: Floats, zeros: list[Zero], deadline: float) -> None:
-        self._box, self._zeros, self._deadline = box, zeros, deadline
-        self._limits = Interval(
-            *np.nextafter(game.constraint.hull, game.constraint.hull[::-1])
-        )  # inwards, since they stand for decimals
+        self._box = box
+        self._zeros = zeros
+        self._deadline = deadline
+        bounds = game.constraint.hull
+        self._limits = Interval(*np.nextafter(bounds, bounds[::-1]))  # inwards, since they stand for decimals
         self._last = max(deadline + _GRACE, after(_GRACE))
         self.unproved: list[Unproved] = []
 
@@ -220,7 +231,8 @@ class _Work:
 
     def steps(self, models: dict[str, Model], fraction: float) -> list[Steps]:
         jobs = list(product(models.items(), [zero for zero in self._zeros if zero.enclosure.inside(self._limits)]))
-        found, deadline = list[Steps](), share(self._deadline, fraction)
+        deadline = share(self._deadline, fraction)
+        found = []
         for i, ((label, model), zero) in enumerate(jobs):
             with suppress(Unprovable), until(min(deadline + _GRACE, self._last)):  # `cores` has given the reason
                 check_time()

@@ -17,7 +17,8 @@ Methods: TypeAlias = Method | Rule | str | Sequence[Method | Rule | str] | None
 Box: TypeAlias = Sequence[float] | Sequence[Sequence[float]] | Floats | None
 Vary: TypeAlias = Mapping[str, Sequence[float]]
 
-DEFAULT_BOX = (-10.0, 10.0)
+_DEFAULT_REACH = 10.0
+_FARTHEST = 1e100  # Beyond this, a product of three numbers overflows.
 MAX_METHODS = 32
 
 
@@ -46,16 +47,29 @@ def methods_for(game: Game, methods: Methods, step: float | None = None, steples
 
 
 def box_for(game: Game, box: Box) -> Floats:
-    """The box's lower and upper corners, as two rows."""
+    """The box's lower and upper corners, as two rows.
+
+    Where the user gave none, the bounds set it, and a verb should also report what it finds beyond it.
+    """
+    if box is None:
+        return _default_box(game.constraint.hull)
     try:
-        ranges = np.atleast_2d(np.asarray(DEFAULT_BOX if box is None else box, dtype=float))
+        ranges = np.atleast_2d(np.asarray(box, dtype=float))
     except (TypeError, ValueError):
         raise InputError("The box must be (low, high), or one such pair for each variable.") from None
     if ranges.shape not in ((1, 2), (game.size, 2)):
         raise InputError(f"The box needs one range, or one for each of the {game.size} variables.")
-    if not (np.abs(ranges) <= 1e100).all() or not (ranges[:, 0] < ranges[:, 1]).all():
+    if not (np.abs(ranges) <= _FARTHEST).all() or not (ranges[:, 0] < ranges[:, 1]).all():
         raise InputError("Each range of the box must be finite (within ±1e100) and run from low to high, as in -4:4.")
     return np.broadcast_to(ranges, (game.size, 2)).T.copy()
+
+
+def _default_box(bounds: Floats) -> Floats:
+    """A side without a bound is at ±10, or as far again beyond a bound on the other side that leaves less room."""
+    lower, upper = np.where(np.abs(bounds) <= _FARTHEST, bounds, [[-np.inf], [np.inf]])
+    low = np.minimum(upper, 0) + np.minimum(upper, -_DEFAULT_REACH)
+    high = np.maximum(lower, 0) + np.maximum(lower, _DEFAULT_REACH)
+    return np.array([np.where(np.isfinite(lower), lower, low), np.where(np.isfinite(upper), upper, high)])
 
 
 def box_echo(game: Game, corners: Floats) -> Floats:

@@ -2,12 +2,15 @@
 
 import math
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ..numerics.arrays import Floats
 from ..verbs.result import Problem, Setting
 
 WIDTH = 100
+_MOST_SHOWN = 12  # of a point's variables
 
 
 def num(value: float | None, digits: int = 6) -> str:
@@ -24,8 +27,42 @@ def near_one(value: float | None) -> str:
 
 
 def point(z: Sequence[float] | Any, digits: int = 7) -> str:
-    shown = [num(value, digits) for value in z[: 12 if len(z) <= 12 else 6]]
-    return f"({', '.join(shown)}{f', … {len(z):,} in all' if len(z) > len(shown) else ''})"
+    return _tuple([num(value, digits) for value in z[:_MOST_SHOWN]], len(z))
+
+
+def _tuple(values: list[str], size: int) -> str:
+    if size <= _MOST_SHOWN:
+        return f"({', '.join(values)})"
+    return f"({', '.join(values[: _MOST_SHOWN // 2])}, … {size:,} in all)"
+
+
+def earned(value: float, error: float, digits: int = 7) -> str:
+    """Without digits that the error swamps, and with more where 10000.001 would pass for a round 10000."""
+    if abs(value) <= error:
+        return "0"
+    most = min(17, max(1, math.ceil(math.log10(abs(value)) - math.log10(error)))) if error else 17
+    for shown in range(min(digits, most), most):
+        # Rounding that leaves only zeros in its last three places reads as exact.
+        looks_exact = float(num(value, shown)) == float(num(value, max(1, shown - 3)))
+        if not looks_exact or abs(float(num(value, shown)) - value) <= 2 * error:
+            return num(value, shown)
+    return num(float(num(value, most)), max(most, digits))
+
+
+def distinct(points: Sequence[Floats], errors: Sequence[Floats], digits: int = 7) -> list[str]:
+    """Each point, with the digits that its error allows and that tell it from the others."""
+
+    def name(i: int, digits: int) -> str:
+        return _tuple(
+            [earned(value, error, digits) for value, error in zip(points[i][:_MOST_SHOWN], errors[i], strict=False)],
+            len(points[i]),
+        )
+
+    names = [name(i, digits) for i in range(len(points))]
+    for more in range(digits + 1, 18):
+        uses = Counter(names)
+        names = [name(i, more) if uses[text] > 1 else text for i, text in enumerate(names)]
+    return names
 
 
 def intervals(pairs: Sequence[Sequence[float]] | None) -> str:

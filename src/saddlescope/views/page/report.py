@@ -34,8 +34,8 @@ def _drawn(draw: Callable[[Axes], Any]) -> str:
 def sections(report: Report) -> dict[str, Any]:
     analysis, diagram = report.analysis, report.diagram
     points = [
-        {"title": analyze.title(p), "rows": analyze.rows(p, analysis.order), "remarks": list(analyze.remarks(p))}
-        for p in analysis.points[:_MOST_POINTS]
+        {"title": analyze.title(p, name), "rows": analyze.rows(p, analysis.order), "remarks": list(analyze.remarks(p))}
+        for p, name in zip(analysis.points[:_MOST_POINTS], analyze.names(analysis), strict=False)
     ]
     methods = [_method(report, label, colour) for label, colour in colours(analysis.settings).items()]
     parts: dict[str, Any] = {

@@ -1,5 +1,6 @@
 """Verdicts at a point, and the search for points."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from ...reasons import Reason
@@ -9,6 +10,26 @@ from .games import singular
 def _outside(point: Sequence[float]) -> str:
     where = ", ".join(f"{value:.10g}" for value in point)
     return f"There is a stationary point outside the box, at ({where}). Move the box to include it."
+
+
+def _beyond(count: int, more: bool) -> str:
+    if not count:
+        return "Many more points lie beyond the default box. Give a box to see them."
+    found = "One of the points lies" if count == 1 else f"{count} of the points lie"
+    rest = "More were found there; give a box to see them" if more else "There may be others there"
+    return f"{found} beyond the default box. {rest}."
+
+
+def _only_in(boxes: Sequence[Sequence[Sequence[float]]]) -> str:
+    if len(boxes) > 3 or len(boxes[0]) > 6:
+        return "It is proved that any other point in the box lies in the parts that --json lists as not_excluded."
+    places = []
+    for box in boxes:
+        reach = max(high - low for low, high in box)
+        digits = 1 - math.floor(math.log10(reach))
+        centre = ", ".join(f"{round((low + high) / 2, digits) + 0.0:.15g}" for low, high in box)
+        places.append(f"within {0.6 * reach:.2g} of ({centre})")  # Half of the reach, and room for the rounding.
+    return f"It is proved that any other point in the box has each variable {', or '.join(places)}."
 
 
 def _at_centre(singularity: Reason) -> str:
@@ -60,9 +81,12 @@ _SEARCH: dict[str, str | Callable[..., str]] = {
     "spectrum-edges-only": "Only the edges of the spectrum were computed, so stable steps are an outer estimate.",
     "newton-failed": "Newton's method did not converge from the start. Give a nearer one.",
     "too-many-points": "There are more than {count} points; only these are shown. Narrow the box.",
+    "all-points-in-box": "These are all the points in the box.",
+    "others-only-in-gaps": _only_in,
+    "points-beyond-box": _beyond,
     "point-outside-box": _outside,
     "singular-at-centre": _at_centre,
-    "starts-can-miss": "The points come from {starts:,} starts of Newton's method, which can miss some.",
+    "starts-can-miss": "The list is not proved: it rests on {starts:,} starts of Newton's method, which can miss some.",
     "remedies-for-first": "Remedies are given for the first {count} of the points. For another, give it as the start.",
 }
 _CLOUDS: dict[str, str | Callable[..., str]] = {

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from ...advice.remedies import Remedy
 from ...verbs.analyze import Analysis, Point
 from ...verbs.verdicts import MethodVerdict
-from ..words import count, echo, intervals, listed, near_one, num, pace, page, point, sentence, table
+from ..words import count, distinct, echo, intervals, listed, near_one, num, pace, page, point, sentence, table
 
 _CAUSES = {
     "overshoot": "the step overshoots",
@@ -20,26 +20,42 @@ _KINDS = {
 def text(result: Analysis) -> str:
     return page(
         map(sentence, headline(result)),
-        *(block for p in result.points for block in _point(p, result.order)),
+        *(_point(p, name, result.order) for p, name in zip(result.points, names(result), strict=True)),
         map(sentence, [*_spurious(result), *result.notes]),
         echo(result.problem, result.settings, result.box),
     )
 
 
+def names(result: Analysis) -> list[str]:
+    return distinct([p.point for p in result.points], [p.errors for p in result.points])
+
+
 def headline(result: Analysis) -> Iterator[str]:
     if not result.points:
-        yield "No stationary point was found in the box."
+        if result.complete:
+            yield "There is no stationary point in the box."
+        else:
+            yield "No stationary point was found in the box, but there may be some."
         return
-    for label in result.settings:
+    places = names(result)
+    for label, setting in result.settings.items():
         verdicts = [p.methods[label] for p in result.points]
         if len(verdicts) == 1:
-            yield _single(label, point(result.points[0].point), verdicts[0], result.settings[label].step is None)
-            continue
-        attracting = [point(p.point) for p, v in zip(result.points, verdicts, strict=True) if v.verdict == "attracting"]
-        where = f": {listed(attracting)}" if 0 < len(attracting) <= 4 else ""
-        rest = [f"{n} {kind}" for kind in ("neutral", "undecided") if (n := sum(v.verdict == kind for v in verdicts))]
-        others = f" Of the rest, {listed(rest)}." if rest else ""
-        yield f"{label} is attracted to {len(attracting) or 'none'} of {count(len(verdicts), 'point')}{where}.{others}"
+            yield _single(label, places[0], verdicts[0], setting.step is None)
+        else:
+            yield _several(label, places, verdicts)
+    if result.searched and not any(p.in_box for p in result.points):
+        yield "The box itself holds no point." if result.complete else "None was found in the box itself."
+    if result.searched and not result.complete:
+        yield "There may be more points than are listed."
+
+
+def _several(label: str, places: list[str], verdicts: list[MethodVerdict]) -> str:
+    attracting = [place for place, v in zip(places, verdicts, strict=True) if v.verdict == "attracting"]
+    where = f": {listed(attracting)}" if 0 < len(attracting) <= 4 else ""
+    rest = [f"{n} {kind}" for kind in ("neutral", "undecided") if (n := sum(v.verdict == kind for v in verdicts))]
+    others = f" Of the rest, {listed(rest)}." if rest else ""
+    return f"{label} is attracted to {len(attracting) or 'none'} of {count(len(verdicts), 'point')}{where}.{others}"
 
 
 def _single(label: str, where: str, v: MethodVerdict, flow: bool) -> str:
@@ -83,10 +99,10 @@ def rows(p: Point, order: int) -> list[list[str]]:
     ]
 
 
-def title(p: Point) -> str:
+def title(p: Point, name: str) -> str:
     held = f"on the bound of {listed(p.active[:8])}" if p.active else ""
-    about = "; ".join(filter(None, [_KINDS.get(p.kind or ""), p.note, held]))
-    return f"Point {point(p.point)}{f': {about}' if about else ''}"
+    about = "; ".join(filter(None, [_KINDS.get(p.kind or ""), p.note, held, "" if p.in_box else "beyond the box"]))
+    return f"Point {name}{f': {about}' if about else ''}"
 
 
 def remarks(p: Point) -> Iterator[str]:
@@ -120,8 +136,8 @@ def _remedy(remedy: Remedy) -> str:
     return f"{name} {num(remedy.value, 12)} (it turns {side} {num(remedy.threshold)}{moved})"
 
 
-def _point(p: Point, order: int) -> list[str]:
-    return ["\n".join([sentence(title(p)), table(rows(p, order)), *(sentence(line, "  ") for line in remarks(p))])]
+def _point(p: Point, name: str, order: int) -> str:
+    return "\n".join([sentence(title(p, name)), table(rows(p, order)), *(sentence(line, "  ") for line in remarks(p))])
 
 
 def _spurious(result: Analysis) -> Iterator[str]:
