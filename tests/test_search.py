@@ -136,6 +136,7 @@ def test_a_report_on_bounds_far_from_the_origin():
     assert result.analysis.complete and everywhere.fraction == 1 and np.allclose(everywhere.point, (20, 30))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_errors_cover_the_exact_points(seed):
     """F is a polynomial with known rational zeros, multiplied out so that rounding has cancellation to work on."""
