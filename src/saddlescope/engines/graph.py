@@ -23,6 +23,10 @@ _PARTIAL = {
 QUIET_QR = {"eps": 0.0, "error_on_fail": False}  # A singular matrix gives numbers that are not finite.
 _serial = count()
 
+# A user's step may call NumPy on CasADi's symbols. Mode −1 is the default, 0, without its warning about that.
+if ca.GlobalOptions.getNumpyMode() == 0:
+    ca.GlobalOptions.setNumpyMode(-1)
+
 
 class Graph:
     """A CasADi function, evaluated straight on NumPy's memory."""

@@ -1,7 +1,6 @@
 """The oracle that a method's step function is given, and the tracing of one step."""
 
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -47,8 +46,7 @@ class GameOracle:
         """The increment of z, then the next state."""
         reals = {name: self._p[self._first_option + i] for i, name in enumerate(method.reals)}
         try:
-            with warnings.catch_warnings(action="ignore", category=FutureWarning):  # CasADi's, about NumPy calls
-                return method.advance(self, z, self.step, *state, **reals)
+            return method.advance(self, z, self.step, *state, **reals)
         except InputError:
             raise
         except Exception as error:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import wraps
@@ -31,7 +30,7 @@ def verb(function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def quiet(*arguments: P.args, **keywords: P.kwargs) -> R:
         logging.getLogger(function.__module__).debug("%s begins", function.__name__)
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        with np.errstate(all="ignore"):  # Unlike a filter of warnings, this affects no other thread.
             return function(*arguments, **keywords)
 
     return quiet

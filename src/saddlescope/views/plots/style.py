@@ -1,11 +1,15 @@
 """What all plots share: colours that colour-blind readers can tell apart, panels, and the plane of a game."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from io import BytesIO
+from threading import RLock
 from typing import Any
 
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
 from ...games.game import Game
@@ -35,14 +39,31 @@ STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a user's text stays text
     "agg.path.chunksize": 5000,
 }
+# How fonts are embedded is a publisher's demand on the user, and doesn't change the picture.
+_EMBEDDING = r"\.fonttype$"
+_DRAWING = RLock()  # Matplotlib's settings belong to the whole process.
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our settings over Matplotlib's defaults, in place of the user's."""
+    with _DRAWING, np.errstate(all="ignore"):
+        embedding = dict(matplotlib.rcParams.find_all(_EMBEDDING))
+        with matplotlib.style.context(["default", STYLE | embedding]):
+            yield
 
 
 class Picture(Figure):
-    """A figure that shows itself in a notebook without pyplot."""
+    """A figure that keeps its style whenever it is drawn, and shows itself in a notebook without pyplot."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        with styled():  # Ticks are made, and fonts found, only now.
+            super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         buffer = BytesIO()
-        self.savefig(buffer, format="png")
+        with styled():
+            self.savefig(buffer, format="png")
         return buffer.getvalue()
 
 
@@ -57,15 +78,15 @@ def panels(
     rows = -(-count // columns)
     figure = Picture(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     if title:
-        figure.suptitle(
-            title if len(title) <= 55 * columns else title[: 55 * columns] + "…", fontsize=10, color="#444444"
-        )
+        room = 55 * columns  # characters
+        figure.suptitle(title if len(title) <= room else title[:room] + "…", fontsize=10, color="#444444")
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
 def legend(axes: Axes, **options: Any) -> None:
     """Each label once."""
-    entries = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
+    handles, labels = axes.get_legend_handles_labels()
+    entries = dict(zip(labels, handles, strict=True))
     if entries:
         axes.legend(entries.values(), entries.keys(), **options)
 
