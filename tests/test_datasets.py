@@ -1,5 +1,6 @@
 import hashlib
 import io
+import socket
 import tarfile
 import threading
 from functools import partial
@@ -81,3 +82,39 @@ def test_bad_files(archive, tmp_path):
     for name, message in cases.items():
         with pytest.raises(ss.InputError, match=message):
             datasets.samples(tmp_path / name)
+
+
+def test_a_cache_that_cannot_be_written_is_named(server, tmp_path):
+    (tmp_path / "cache").write_text("a file where the folder should be")
+    with pytest.raises(ss.InputError, match=r"the cache .*cache can't be written.*--data"):
+        datasets.samples("cifar10")
+
+
+def test_a_silent_server_is_given_up_on(server, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr(datasets, "CIFAR_URL", f"http://127.0.0.1:{silent.getsockname()[1]}/archive")
+        monkeypatch.setattr(datasets, "TIMEOUT", 0.05)
+        with pytest.raises(ss.InputError, match=r"download failed \(ReadTimeout\)"):
+            datasets.samples("cifar10")
+
+
+@pytest.mark.parametrize("dtype", [">f8", ">f4", ">i2", "<f2", np.longdouble])
+def test_any_byte_order_and_width(dtype, tmp_path):
+    rows = np.array([[1, 2], [3, 5], [-4, 0]])
+    np.save(tmp_path / "rows.npy", rows.astype(dtype))
+    found, expected = (ss.Game.from_catalog("gan-one-layer", data) for data in (tmp_path / "rows.npy", rows))
+    np.testing.assert_allclose(found.field([1, 2, 0.3, 0.4]), expected.field([1, 2, 0.3, 0.4]))
+
+
+@pytest.mark.parametrize("dtype", [">f8", ">i4"])
+def test_big_endian_data_in_a_game_of_ones_own(dtype):
+    game = ss.Game.from_jax(lambda x, y, data: x * y * data.mean(), 1.0, 1.0, data=np.array([1, 5], dtype))
+    np.testing.assert_allclose(game.field([1, 1]), [3, -3])
+
+
+def test_a_csv_is_read_and_a_workbook_is_not_called_damaged(tmp_path):
+    (tmp_path / "rows.CSV").write_text("a;b\n1,5;2\n3;-4\n")
+    assert datasets.samples(tmp_path / "rows.CSV").tolist() == [[1.5, 2], [3, -4]]
+    (tmp_path / "rows.xlsx").write_bytes(b"PK\3\4")
+    with pytest.raises(ss.InputError, match="Save a spreadsheet as CSV"):
+        datasets.samples(tmp_path / "rows.xlsx")

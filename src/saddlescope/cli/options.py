@@ -31,7 +31,7 @@ OPTIONS = {
     ),
     "bounds": Option("--bounds", "a constraint, kept by projection; repeatable", "NAME=LOW:HIGH", action="append"),
     "data": Option(
-        "--data", "for gan-one-layer: cifar10, gaussian:1,2,3, a .npy or .npz file, or CIFAR-10's archive or folder"
+        "--data", "for gan-one-layer: cifar10, gaussian:1,2,3, a .csv, .npy or .npz file, or CIFAR-10's files"
     ),
     "method": Option("--method", "one or several, as in gda,egplus(damping=0.5); flow; file.py:name", action="append"),
     "step": Option("--step", "the step size"),

@@ -1,5 +1,6 @@
 """The game and the methods that the options describe."""
 
+import os
 import re
 import runpy
 import sys
@@ -21,7 +22,7 @@ from . import values
 
 @cache
 def _module(path: Path) -> dict[str, Any]:
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise InputError(f"There is no file {str(path)!r}.")
     sys.path.insert(0, str(path.resolve().parent))  # as Python does for a script
     try:
@@ -35,7 +36,7 @@ def load(reference: str) -> Any:
     file, _, name = reference.strip().rpartition(":")
     if not file.endswith(".py"):
         raise InputError(f"Say what to take from the file, as in {reference.strip()}:name.")
-    module = _module(Path(file).expanduser())
+    module = _module(Path(os.path.expanduser(file)))
     if name not in module:
         public = [known for known in module if not known.startswith("_")]
         raise InputError(f"{file} has no {name}. {suggest(name, public)}")

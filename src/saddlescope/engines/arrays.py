@@ -90,13 +90,17 @@ class ScanIterator:
             return np.asarray(states)[: len(starts), :samples].copy()
 
 
+def _on_device(array: Array) -> Array:
+    if isinstance(array, np.ndarray):  # JAX takes only this machine's byte order.
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    return jnp.asarray(array, float if jnp.issubdtype(array.dtype, jnp.floating) else None)
+
+
 class JaxEngine:
     def __init__(self, data: Any = None) -> None:
         """`data` is passed to compiled code as an argument: as a constant it would be copied into every program."""
         with jax.enable_x64(True):
-            self._data = jax.tree.map(
-                lambda a: jnp.asarray(a, float if jnp.issubdtype(a.dtype, jnp.floating) else None), data
-            )
+            self._data = jax.tree.map(_on_device, data)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return JaxEngine, (jax.tree.map(np.asarray, self._data),)

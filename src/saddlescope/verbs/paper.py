@@ -1,12 +1,13 @@
 """`paper`: the figures and numerical claims of Grimmer, Lu, Worah and Mirrokni (2022), recomputed."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..games.catalog import ONE_LAYER
-from ..games.datasets import download
+from ..games.datasets import cached_archive
 from ..games.game import Game
 from ..records import unlisted
 from .replication import examples, gaussian, images
@@ -30,8 +31,8 @@ class Paper(Result):
 def paper(data: Any = None) -> Paper:
     """`data` is CIFAR-10 as `Game.from_catalog` takes it. Without it, a copy that was downloaded before is used."""
     left_out, parts = [], []
-    cached = download(fetch=False)
-    if data is None and not cached.exists():
+    cached = cached_archive()
+    if data is None and not os.path.exists(cached):
         left_out.append(
             "Figures 1, 2 and 6 and the claims about CIFAR-10 need the data. Pass --data cifar10 to download it "
             "(170 MB), or --data with the archive or its folder."

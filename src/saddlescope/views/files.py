@@ -2,25 +2,27 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InputError
 
+PICTURES = (".png", ".svg", ".pdf")
+
 
 def writable(path: str | Path, suffixes: tuple[str, ...]) -> Path:
     """Checked before the work starts, so that none is lost."""
-    target = Path(path).expanduser()
+    target = Path(os.path.expanduser(path))
     if target.suffix.lower() not in suffixes:
         raise InputError(f"The file {str(path)!r} must end in {' or '.join(suffixes)}.")
-    if target.is_dir() or not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+    if os.path.isdir(target) or not (os.path.isdir(target.parent) and os.access(target.parent, os.W_OK)):
         raise InputError(f"{str(path)!r} can't be written. Choose a file in an existing folder that you can write to.")
     return target
 
 
 def folder_for(path: str | Path) -> Path:
     """The folder, made if need be."""
-    folder = Path(path).expanduser()
+    folder = Path(os.path.expanduser(path))
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -31,14 +33,12 @@ def folder_for(path: str | Path) -> Path:
 @contextmanager
 def whole_file(target: Path) -> Iterator[Path]:
     """A neighbouring path to write to, which replaces the target only on success."""
-    partial = target.with_name(f".{target.stem}.{os.getpid()}.partial{target.suffix}")
+    partial = target.with_name(f".{os.urandom(8).hex()}.partial{target.suffix}")
     try:
         yield partial
         partial.replace(target)
     except OSError as error:
         raise InputError(f"{target} can't be written: {error.strerror}.") from error
     finally:
-        partial.unlink(missing_ok=True)
-
-
-PICTURES = (".png", ".svg", ".pdf")
+        with suppress(OSError):
+            partial.unlink()

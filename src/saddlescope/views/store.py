@@ -5,10 +5,11 @@ other entry is one of those arrays. Nothing is pickled.
 """
 
 import json
+import os
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -46,13 +47,28 @@ class Stored:
 def load(path: str | Path) -> Stored:
     """Open a file written by `result.save` or `--out`."""
     try:
-        with np.load(Path(path).expanduser()) as file:
-            if file["format"] > FORMAT:
-                raise InputError(f"{path} was written by a newer saddlescope. Upgrade to open it.")
-            dimensions = json.loads(str(file["dimensions"]))
-            arrays = {name: Array(tuple(axes), file[name]) for name, axes in dimensions.items()}
-            return Stored(json.loads(str(file["result"])), arrays)
+        with open(os.path.expanduser(path), "rb") as file:
+            return _read(file)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not a whole result of saddlescope: {error}") from error
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"{path} can't be read: {error.strerror}.") from error
+    except Exception as error:  # Damage shows as an error of whichever decoder meets it first.
+        raise InputError(f"{path} is not a whole result of saddlescope: {error!s:.100}") from error
+
+
+def _read(file: BinaryIO) -> Stored:
+    with zipfile.ZipFile(file) as archive:
+        # NumPy reads only as much as an array's header asks for, and so may never reach the checksum.
+        if damaged := archive.testzip():
+            raise ValueError(f"{damaged} fails its checksum")
+    file.seek(0)
+    with np.load(file) as entries:
+        if entries["format"] > FORMAT:
+            raise InputError(f"{file.name} was written by a newer saddlescope. Upgrade to open it.")
+        result = json.loads(str(entries["result"]))
+        dimensions = json.loads(str(entries["dimensions"]))
+        arrays = {name: Array(tuple(axes), entries[name]) for name, axes in dimensions.items()}
+    if not isinstance(result, dict) or any(len(array.dimensions) != array.values.ndim for array in arrays.values()):
+        raise ValueError("its description doesn't fit its arrays")
+    return Stored(result, arrays)
