@@ -11,8 +11,9 @@ from distributed import Client, LocalCluster
 from pytest import approx
 
 import saddlescope as ss
-from saddlescope.fates import sorting
-from saddlescope.methods import AGDA, EGM, GDA, PPM, Flow, Momentum
+from saddlescope.fates import attractors, sorting
+from saddlescope.methods import AGDA, EGM, GDA, OGDA, PPM, Flow, Momentum
+from saddlescope.stability.search import Search
 
 formula, catalog = ss.Game.from_formula, ss.Game.from_catalog
 
@@ -181,3 +182,43 @@ def test_a_cycle_that_grazes_the_edge_of_its_basin():
     # Predator and prey: the cycle passes within 1e-4 of an axis, beyond which orbits escape.
     game = ss.Game.from_field("x y/(1 + x) - x(1 - x/5); y(0.3 - x/(1 + x))")
     assert ends(game, Flow(), box=(0, 8), resolution=24) == [("cycles", True, 1)]
+
+
+BUMP = "x^2/20 - x*y/5 - y^2/20 - 0.3*exp(-12*((x-2)^2+(y+0.6)^2))"
+
+
+def plain_optimistic_labels(starts):
+    def field(z):
+        x, y = z
+        bump = 7.2 * np.exp(-12 * ((x - 2) ** 2 + (y + 0.6) ** 2))
+        return np.array([x / 10 - y / 5 + bump * (x - 2), x / 5 + y / 10 - bump * (y + 0.6)])
+
+    z = starts.T
+    before = field(z)
+    for _ in range(3000):
+        now = field(z)
+        z, before = z - 0.1 * (2 * now - before), now
+    return np.hypot(*z) > 1
+
+
+@pytest.mark.parametrize("points_known", [True, False])
+def test_a_trap_that_holds_another_basin_is_caught(monkeypatch, points_known):
+    if not points_known:
+        monkeypatch.setattr(attractors, "find_points", lambda *_, **__: Search([]))
+    result = ss.basins(formula(BUMP), OGDA(0.1), resolution=48)
+    origin, well = result.attractors
+    assert (*origin.point, *well.point) == approx((0, 0, 1.765217, -0.266599), abs=1e-6)
+    assert result.checked > 0
+    expected = plain_optimistic_labels(result.layout(np.arange(48**2)))
+    assert (result.labels["ogda"].ravel() == expected).all()
+
+
+def test_the_error_of_a_sampled_share_covers_the_truth():
+    game, truth = formula("(x + 1)^2 (x - 1)^2 - y^2"), 0.25
+    covered = []
+    for seed in range(40):
+        result = ss.basins(game, GDA(0.01), box=[(-0.5, 1.5), (-1, 1)], samples=100, seed=seed)
+        (left,) = [end for end in result.attractors if end.point[0] < 0]
+        covered.append(abs(left.fraction - truth) <= left.fraction_error < 0.11)
+    assert np.mean(covered) >= 0.9
+    assert f"{left.fraction:.0%} ± " in str(result)

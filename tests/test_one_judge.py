@@ -8,7 +8,7 @@ from oracles import only
 from pytest import approx
 
 import saddlescope as ss
-from saddlescope.methods import BUILT_IN, EGM, GDA, OGDA, Lookahead
+from saddlescope.methods import AGDA, BUILT_IN, EGM, GDA, OGDA, Lookahead
 
 formula = ss.Game.from_formula
 SQUARE = {"x": (0, 1), "y": (0, 1)}
@@ -30,6 +30,56 @@ def test_a_corner_that_is_approached_and_never_reached(weight):
     assert (found.verdict, found.spectral_radius) == ("attracting", approx(1 - weight))
     orbit = run(game, method, (0.5, 0.5))
     assert (orbit.fate, list(orbit.point), orbit.rate) == ("converges", [0, 1], approx(np.log(1 - weight)))
+    (end,) = ss.basins(game, method, resolution=8).attractors
+    assert (end.fate, list(end.point), end.fraction) == ("converges", [0, 1], 1)
+
+
+def test_a_start_on_a_kink_that_repels():
+    game = formula("a x^2 - abs(x) - y^2", {"a": 1})
+    plane = ss.phase(game, GDA(), vary={"a": (1, 2), "step": (0.05, 0.1)}, start=(0, 1), resolution=4)
+    assert plane.shares["gda"] == {"undecided": 1}
+    assert not plane.cells["gda"].attracting.any()
+    assert run(game, GDA(0.1), (0, 1)).reason.code == "stopped-on-singularity"
+
+
+@pytest.mark.parametrize(
+    ("text", "fate"),
+    [
+        ("x y + 1e-11 a x^2", "converges"),
+        ("x y + 1e-11 a (x^2 + x^4/100)", "converges"),
+        ("x y - 1e-11 a x^2", "diverges"),
+        ("x y - 1e-11 a (x^2 + x^4/100)", "undecided"),
+        ("a x y", "cycles"),
+    ],
+)
+def test_a_very_slow_spiral_is_no_cycle(text, fate):
+    game, options = formula(text, {"a": 1}), {"start": (1, 1), "budget": 200_000}
+    assert run(game, AGDA(0.1), **options).fate == fate
+    plane = ss.phase(game, AGDA(), vary={"a": (1, 1.1), "step": (0.1, 0.11)}, resolution=2, **options)
+    assert plane.shares["agda"] == {fate: 1}
+    assert [end.fate for end in ss.basins(game, AGDA(0.1), box=(-1, 1), resolution=2, budget=4096).attractors] == [fate]
+
+
+@ss.method
+def normalised(game, z, step):
+    f = game.field(z)
+    return -step * f / game.dot(f, f) ** 0.5
+
+
+@ss.method
+def reciprocal(game, z, step):
+    return -step / game.field(z)
+
+
+@pytest.mark.parametrize("rule", [normalised, reciprocal])
+def test_a_step_that_is_not_defined_is_no_divergence(rule):
+    game = formula("a x^2 - y^2", {"a": 1})
+    orbit = run(game, rule(0.1), (0, 0))
+    assert (orbit.fate, orbit.reason.code, orbit.steps) == ("undecided", "step-undefined", 0)
+    assert verdict(game, rule(0.1)).reason.code == "step-not-finite"
+    assert [end.fate for end in ss.basins(game, rule(0.1), resolution=1).attractors] == ["undecided"]
+    plane = ss.phase(game, rule(), vary={"a": (1, 2), "step": (0.1, 0.2)}, start=(0, 0), resolution=2)
+    assert plane.shares[rule.name] == {"undecided": 1}
 
 
 @pytest.mark.parametrize(
@@ -74,7 +124,7 @@ def test_an_infinite_curvature_is_undecided(text):
     assert (found.verdict, found.reason.code) == ("undecided", "kink")
 
 
-@pytest.mark.parametrize("rule", BUILT_IN.values(), ids=BUILT_IN)
+@pytest.mark.parametrize("rule", [*BUILT_IN.values(), normalised], ids=lambda rule: rule.name)
 def test_a_method_survives_pickling(rule):
     assert pickle.loads(pickle.dumps(rule(0.1))) == rule(0.1)
 

@@ -183,3 +183,17 @@ def test_a_flow_does_not_leap_from_flat_ground(text, start, end):
 )
 def test_a_steady_drift_towards_a_well_is_no_divergence(text, step):
     assert run(formula(text), GDA(step), (0, 1)).fate == "converges"
+
+
+@pytest.mark.parametrize(
+    ("field", "start", "exponent"),
+    [
+        ("x - 4x(1 - x)", [0.3], np.log(2)),
+        ("x - (1 - 1.4x^2 + y); y - 0.3x", (0.1, 0.1), 0.41922),
+        ("x - (sqrt(y/6.24) - y); y - (sqrt(x) - x)", (0.02, 0.1), 0.15243),  # Its two exponents are equal.
+    ],
+)
+def test_the_error_of_an_exponent_covers_the_truth(field, start, exponent):
+    for shrink in np.linspace(0.9, 1, 4):
+        found = run(ss.Game.from_field(field), GDA(1), shrink * np.array(start))
+        assert abs(found.exponent - exponent) <= found.exponent_error < 0.02 * exponent

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..fates.rules import weights
+from ..fates.averages import weights
 from ..numerics.arrays import Floats
 from ..numerics.continuation import Solution, correct
 from .arcs import DEGREE, Arcs

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..bifurcations.branches import Family
-from ..fates.fate import Orbit
+from ..fates.orbit import Orbit
 from ..numerics.arrays import Floats
 from ..numerics.brackets import bracket
 from ..numerics.continuation import Solution, correct
@@ -54,7 +54,7 @@ def why_it_stopped(loop: Loop, family: Family, stops: list[Stop], rising: bool) 
     for offset in (3e-4, 1e-3, 3e-3, 1e-2, 3e-2) if cycle.attracting else ():
         beyond = loop.system.changed(loop.index or 0, family.span.value(u[-1] + offset * (1 if rising else -1)))
         w = loop.nodes(u)[0]
-        outcome = Orbit(Stepper(beyond, w, operations=3e8), w).decide()
+        outcome = Orbit(Stepper(beyond, w, operations=3e8), w).outcome()
         if outcome.period and outcome.steps_per_turn:
             turns = round(outcome.period / outcome.steps_per_turn)
             return Landmark("locking", value, f"beyond it the frequency locks at {turns}:{outcome.period:.0f}")

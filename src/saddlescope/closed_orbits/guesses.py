@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..bifurcations.normal_form import Mode, quadratic_terms
-from ..fates.recurrence import principal_plane
+from ..fates.rotation import principal_plane
 from ..numerics.arrays import Floats
 from ..numerics.continuation import Solution, correct
 from ..stability.local import Local

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..fates.recurrence import turns_of_period
+from ..fates.rotation import turns_of_period
 from ..numerics.arrays import Floats
 from .arcs import scatter
 from .loops import TURN_WEIGHT, Cycle, Loop

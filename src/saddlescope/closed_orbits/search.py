@@ -8,10 +8,10 @@ import numpy as np
 
 from ..bifurcations.normal_form import Mode, lyapunov
 from ..engines.sieve import ESCAPED, RUNNING
-from ..fates.atlas import Atlas
-from ..fates.fate import Outcome
-from ..fates.recurrence import flow_period
-from ..fates.rules import Signature
+from ..fates.attractors import Attractors
+from ..fates.averages import Averages
+from ..fates.outcome import Outcome
+from ..fates.rotation import flow_period
 from ..fates.sorting import NEUTRAL_ORBIT, WANDERING
 from ..numerics.arrays import Floats
 from ..numerics.continuation import Solution, correct
@@ -48,17 +48,23 @@ class CycleSearch:
             radii = np.geomspace(1e-3, 0.5, max(8, count // 2 // max(1, len(self._locals))))[:, None]
             starts.append(centre + width * radii * random.normal(size=(len(radii), game.size)) / game.size**0.5)
         self._starts = np.clip(np.vstack([*starts, *([] if start is None else [start])]), *game.constraint.hull)
-        self._atlas = Atlas(system, box, 3e8)
-        self._labels = self._atlas.pilot(self._starts, 2**16 if system.model == "map" else 2**12)
+        self._attractors = Attractors(system, box, 3e8)
+        self._labels = self._attractors.pilot(self._starts, 2**16 if system.model == "map" else 2**12)
         if (self._labels == RUNNING).mean() > 0.1:
             self.notes.append("Some of the runs that look for cycles were undecided, so a cycle may be missing.")
-        if WANDERING in self._labels or any(outcome.fate == "chaotic" for outcome in self._atlas.attractors):
+        if WANDERING in self._labels or any(
+            outcome.fate == "chaotic" for outcome in [attractor.outcome for attractor in self._attractors.found]
+        ):
             self.notes.append(f"Some runs of {label} are chaotic; the unstable cycles within chaos are not listed.")
         if NEUTRAL_ORBIT in self._labels:
             self.notes.append(f"{label} has a family of neutral orbits; none of them is a limit cycle.")
 
     def __iter__(self) -> Iterator[tuple[Loop, Solution]]:
-        for outcome in [outcome for outcome in self._atlas.attractors if outcome.fate == "cycles"]:
+        for outcome in [
+            outcome
+            for outcome in [attractor.outcome for attractor in self._attractors.found]
+            if outcome.fate == "cycles"
+        ]:
             guess = self._from_outcome(outcome)
             if found := solved(self.label, self.system, self.span, guess) if guess else self._periodic(outcome):
                 yield found
@@ -152,7 +158,7 @@ class CycleSearch:
             if rough and isinstance(system, Map):
                 break
             # Once a flow's orbit has closed, one turn of it is a far better guess than the average of many.
-            if rough and (period := flow_period(stepper, path[2048:], Signature.of(path))[0]):
+            if rough and (period := flow_period(stepper, path[2048:], Averages.of(path))[0]):
                 turn = stepper(w, 8192, period / 8192 / stepper.tick)
                 return Guess.from_path(turn, sense * period / 8192, system.n, sense * period)
         return guess
@@ -181,7 +187,7 @@ class CycleSearch:
             # Once thin basins have been looked for, a flow is cheaper in few orbits at a time.
             count = 8 if isinstance(self.system, Flow) and gap < 2e-3 else 32
             line = a + np.linspace(0, 1, count)[:, None] * (b - a)
-            labels = self._atlas.sorter.patient(line)
+            labels = self._attractors.sorter.patient(line)
             # An orbit too close to the edge to be decided counts as beyond it.
             change = int(np.argmax(labels != labels[0]))
             if not change:

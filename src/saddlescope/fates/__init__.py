@@ -1,1 +1,1 @@
-"""Where orbits end up: one at a time, and in batches."""
+"""Where orbits end up. One ordered list of rules, in `rules`, decides for one orbit and for a million."""

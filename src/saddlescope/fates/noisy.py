@@ -1,14 +1,26 @@
-"""The fate of a minibatch run. A cloud and a cycle can look alike, so the fluid limit is asked which it is."""
+"""The fate of a minibatch run. A cloud and a cycle can look alike, so the fate rules are put to its fluid limit."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ..numerics.arrays import Floats
+from ..reasons import Reason
 from ..systems.noise import Minibatches
 from ..systems.orbits import Stepper
-from . import rules
-from .fate import Orbit, Outcome, samples_for
+from .batch import finite_samples, samples_for, stillness, stride_for
+from .escape import escaped, overflowed
+from .orbit import Orbit
+from .outcome import Outcome
+
+_WORK = 2e10  # operations, when no budget is given
+_LONG = 2**15  # steps before a cloud is judged, since its size fluctuates slowly where the point attracts weakly
+_STEADY, _STEADY_AT_LAST = (
+    0.1,
+    0.3,
+)  # Of its size: how alike the halves of a window are in a run that has stopped spreading.
+_OFF_CENTRE = 2  # A run this many times its own size from the point isn't a cloud about it.
+_HIDDEN = 1.5  # A run this many times the size of the fluid limit's orbit doesn't show it.
 
 
 def _rms(offsets: Floats) -> float:
@@ -19,86 +31,68 @@ def noisy_run(
     noisy: Minibatches, z: Floats, seed: int, steps: int | None, budget: int | None
 ) -> tuple[Outcome, Floats, Floats]:
     """The outcome, the states that were kept, and their step numbers."""
-    fluid, w, n = noisy.fluid, noisy.start(z, seed), noisy.fluid.n
+    w, n = noisy.start(z, seed), noisy.fluid.n
     if steps:
         states = np.vstack([z, noisy.run(w, steps, 1)[:, :n]])
-        path = states[: rules.finite_rows(states)]
-        return (
-            _judge(noisy, path[len(path) // 2 :], states[-1], z, budget, True) or _unsettled(path),
-            path,
-            np.arange(float(len(path))),
-        )
-    limit = budget or int(np.clip(2e10 / noisy.step.cost, 2**9, 2**17))
-    parts, ticks, length = [z[None]], [np.zeros(1)], min(limit, 512)
+        path = states[: finite_samples(states)]
+        outcome = _outcome(noisy, path[len(path) // 2 :], states[-1], z, budget, last=True)
+        return outcome or _unsettled(path), path, np.arange(float(len(path)))
+    limit = budget or int(np.clip(_WORK / noisy.step.cost, 2**9, 2**17))
+    parts, ticks, length, done = [z[None]], [np.zeros(1)], min(limit, 512), 0
     while True:
-        stride = rules.stride_for(length, samples := min(length, samples_for(fluid.size)))
+        samples = min(length, samples_for(noisy.fluid.size))
+        stride = stride_for(length, samples)
         window = noisy.run(w, samples, stride)
-        w, good = window[-1], rules.finite_rows(window)
-        ticks.append(ticks[-1][-1] + stride * np.arange(1.0, good + 1))
+        w, good = window[-1], int(finite_samples(window))
         parts.append(window[:good, :n])
-        done = np.concatenate(ticks)[-1]
+        ticks.append(done + stride * np.arange(1.0, good + 1))
+        done += stride * good
         last = done >= limit or good < samples
-        # A cloud is judged only after a long while, since its size fluctuates slowly where the point attracts weakly.
-        outcome = _judge(noisy, parts[-1], w[:n], z, budget, last) if last or done >= min(2**15, limit / 4) else None
+        outcome = _outcome(noisy, parts[-1], w[:n], z, budget, last) if last or done >= min(_LONG, limit / 4) else None
         if outcome or last:
             return outcome or _unsettled(np.vstack(parts)), np.vstack(parts), np.concatenate(ticks)
-        length = int(min(2 * length, max(limit - done, length)))
+        length = min(2 * length, max(limit - done, length))
 
 
 def _unsettled(path: Floats) -> Outcome:
-    start, end = (np.linalg.norm(path[i]) for i in (0, -1))
-    return Outcome("undecided", f"the run has not settled: the whole vector's norm went from {start:.3g} to {end:.3g}")
+    first, last = np.linalg.norm(path[[0, -1]], axis=1).tolist()
+    return Outcome(fate="undecided", reason=Reason("noisy-unsettled", first=first, last=last))
 
 
-def _judge(
+def _outcome(
     noisy: Minibatches, tail: Floats, final: Floats, start: Floats, budget: int | None, last: bool
 ) -> Outcome | None:
     fluid, scale = noisy.fluid, max(1.0, float(np.abs(start).max()))
-    far = len(tail) and np.abs(tail[-1]).max() > rules.FAR * scale
     if not np.isfinite(final).all():
-        return (
-            Outcome("diverges", "the iterates grow until they overflow")
-            if far or np.isinf(final).any()
-            else Outcome("undecided", "a step is not a number")
-        )
-    if len(tail) > 1 and rules.escaped(fluid, tail, scale):
-        return Outcome("diverges", "the iterates grow without bound")
+        if overflowed(fluid, tail[-1] if len(tail) else start, final, scale):
+            return Outcome(fate="diverges", reason=Reason("overflow"))
+        return Outcome(fate="undecided", reason=Reason("not-a-number"))
+    if len(tail) > 1 and escaped(fluid, tail, scale):
+        return Outcome(fate="diverges", reason=Reason("unbounded"))
     if len(tail) < 16:
         return None
-    halves, centre = np.array_split(tail, 2), tail.mean(axis=0)
-    size, (early, late) = _rms(tail - centre), (_rms(half - centre) for half in halves)
-    slack = 0.3 if last else 0.1
-    drift = float(np.linalg.norm(halves[0].mean(axis=0) - halves[1].mean(axis=0)))
-    if max(abs(early - late), drift / 3) > slack * size and size > 100 * rules.closeness(final, scale):
+    centre, (early, late) = tail.mean(axis=0), np.array_split(tail, 2)
+    size, rounding = _rms(tail - centre), 100 * float(stillness(final, scale))
+    spreading = abs(_rms(early - centre) - _rms(late - centre))
+    drift = float(np.linalg.norm(early.mean(axis=0) - late.mean(axis=0)))
+    if max(spreading, drift / 3) > (_STEADY_AT_LAST if last else _STEADY) * size and size > rounding:
         return None
     w = fluid.start(final)
-    limit = Orbit(Stepper(fluid, w, budget), w).decide()
-    if limit.fate in ("converges", "stalls") and limit.attracting and limit.point is not None:
+    outcome = _beside_limit(Orbit(Stepper(fluid, w, budget), w).outcome(), tail, size, rounding)
+    return outcome if last or outcome.fate != "undecided" or outcome.reason.code == "noise-hides-orbit" else None
+
+
+def _beside_limit(limit: Outcome, tail: Floats, size: float, rounding: float) -> Outcome:
+    """What a run of this size amounts to, given where its fluid limit ends up."""
+    if limit.attracting and limit.point is not None:
         cloud = _rms(tail - limit.point)
-        if cloud > 2 * size + 100 * rules.closeness(final, scale):
-            why = f"the run stays {cloud:.3g} from the attracting point: it is slow, or its minibatches are biased"
-            return Outcome("undecided", why, cloud=cloud) if last else None
-        return replace(
-            limit,
-            reason=f"the point attracts, and noise keeps the run in a cloud of size {cloud:.3g} about it",
-            cloud=cloud,
-        )
-    if limit.fate in ("cycles", "chaotic") and limit.size and limit.attracting is not False:
-        if size > 1.5 * limit.size:
+        if cloud > _OFF_CENTRE * size + rounding:
+            return Outcome(fate="undecided", reason=Reason("cloud-off-centre", cloud=cloud), cloud=cloud)
+        return replace(limit, reason=Reason("cloud", cloud=cloud), cloud=cloud)
+    if limit.size and limit.attracting is not False:
+        if size > _HIDDEN * limit.size:
             return Outcome(
-                "undecided",
-                f"noise spreads the run over {size:.3g}, which hides the fluid limit's orbit of size {limit.size:.3g}",
-                cloud=size,
+                fate="undecided", reason=Reason("noise-hides-orbit", size=size, orbit=limit.size), cloud=size
             )
-        return replace(
-            limit, reason=f"the run follows an orbit of its fluid limit, with noise; its own size is {size:.3g}"
-        )
-    after = limit.fate if limit.fate.endswith("s") else f"is {limit.fate}"
-    return (
-        Outcome(
-            "undecided",
-            f"the run stays within {size:.3g} of its mean, but from there its fluid limit {after}: {limit.reason}",
-        )
-        if last
-        else None
-    )
+        return replace(limit, reason=Reason("noisy-orbit", size=size))
+    return Outcome(fate="undecided", reason=Reason("fluid-limit-differs", size=size, fate=limit.fate, why=limit.reason))

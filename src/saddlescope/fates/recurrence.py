@@ -1,109 +1,142 @@
-"""Measurements of an orbit that neither settles nor leaves: its averages, period, turning and sensitivity."""
+"""The rules for orbits that neither come to a point nor leave: cycles, neutral orbits and chaos."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.arrays import Floats
-from ..numerics.brackets import bracket
-from ..systems.orbits import Stepper
-from .rules import CHAOTIC, Signature, separation, weights
+from ..numerics.arrays import Bools, Floats, Ints
+from .averages import SHARP, Averages
+from .batch import Batch
+from .census import Ending
+from .separation import BRIEF, exponential_stride
 
-_NEARLY = 1e-3  # of an orbit's size: more than any transient that its averages can miss
-
-
-def principal_plane(z: Floats) -> Floats | None:
-    """The points as complex numbers about their mean, in the plane that holds most of their spread."""
-    centred = z - weights(len(z)) @ z
-    _, sizes, directions = np.linalg.svd(np.nan_to_num(centred)[:: 1 + 2 * (z.size // 2**18)], full_matrices=False)
-    if len(sizes) < 2 or not sizes[1] > 1e-7 * sizes[0] + 1e-150:
-        return None
-    return directions[0] / sizes[0] + 1j * directions[1] / sizes[1]
-
-
-def period_of(stepper: Stepper, w: Floats, signature: Signature, longest: int) -> tuple[Floats | None, bool]:
-    """One period of a map's orbit, if it repeats; and whether it nearly repeats sooner than that."""
-    n, states = stepper.system.n, stepper(w, 2 * longest)
-    gaps, tolerance = np.abs(states[:, :n] - w[:n]).max(axis=1) / signature.size, 10 * signature.resolution
-
-    def period(tolerance: float) -> int | None:
-        # A near miss of a quasi-periodic orbit drifts; a true period doesn't.
-        returns = np.flatnonzero(gaps[:longest] <= tolerance)[:8] + 1
-        return next((int(k) for k in returns if k > 1 and gaps[k - 1 :: k].max() <= tolerance), None)
-
-    exact, near = period(tolerance), period(_NEARLY)
-    misses = gaps[near - 1 :: near] if near and near != exact else gaps[:0]
-    fading = len(misses) >= 16 and misses[-8:].max() < 1.2 * misses[:8].max()
-    return states[:exact] if exact else None, bool(fading)
+# For averages that agree coarsely and sharply, in units of their resolution: how far an orbit is nudged, and how
+# closely it must return. A nudge across the orbit shows in the averages only by its square, which must still be larger.
+_NUDGE = np.array([np.nan, 3e6, 1e5])
+_RETURN = np.array([np.nan, 300, 5])
+_LARGEST_NUDGE = 1e-2  # of the orbit's size
+_CLOSING_IN = 0.9  # A nudged orbit is followed while each window leaves at most this share of its distance.
+_PATIENCE = 2**16  # Ticks through which averages must agree before an orbit that doesn't attract counts as closed.
+_NEUTRAL_RATE = SHARP / _PATIENCE  # The same standard, as a drift per tick, which a shorter window can also meet.
+# Averages over an orbit with corners converge slowly, so at length it gets a rough test, with a large nudge.
+_ROUGH_DRIFT, _ROUGH_RETURN, _ROUGH_NUDGE = 1e-4, 5e-4, 0.05
+_ROUGH_WINDOW = 2**17
+_CHAOS_WINDOW = 2**19  # Steps in a window that outlasts most transient chaos. A small budget gives a share of its own.
+_BOUNDED = 0.25  # The drift of a chaotic orbit's averages, which settle only like the root of the window.
 
 
-def turns_of_period(z: Floats) -> float:
-    """Steps per turn of a periodic orbit: p/q if its points rotate in order, and otherwise its period."""
-    plane, count = principal_plane(z), len(z)
-    if plane is None:
-        return float(count)
-    rank = np.argsort(np.argsort(np.angle((z - z.mean(axis=0)) @ plane)))
-    shifts = set((np.roll(rank, -1) - rank) % count)
-    return count / float(min(*shifts, count - min(shifts))) if len(shifts) == 1 else float(count)
+class _Response(NamedTuple):
+    returns: Bools
+    stays: Bools
+    """The nudged orbit keeps its distance as steadily as a neutral one would."""
 
 
-def steps_per_turn(stepper: Stepper, states: Floats, stride: int) -> float | None:
-    """From the mean angle of one step, if the orbit really has a harmonic of that frequency."""
-    n, w = stepper.system.n, weights(len(states))
-    z, plane = states[:, :n], principal_plane(states[:, :n])
-    if plane is None:
-        return None
-    # Real products: a complex one this thin is slow in a threaded BLAS.
-    offsets = np.array([z, stepper(states, 1)[:, 0, :n]]) - w @ z
-    here, following = offsets @ plane.real + 1j * (offsets @ plane.imag)
-    turned = following * here.conj()
-    typical = np.angle(turned.sum())
-    angle = typical + w @ np.angle(turned * np.exp(-1j * typical))
-    harmonic = abs((w * here * np.exp(-1j * angle * stride * np.arange(len(z)))).sum())
-    # On a curve, states with nearly the same phase lie close together; on a torus they don't.
-    ordered = z[np.argsort(angle * stride * np.arange(len(z)) % (2 * np.pi))]
-    if np.median(np.linalg.norm(np.diff(ordered, axis=0), axis=1)) > (0.01 + 10 / len(z)) * np.linalg.norm(
-        z.std(axis=0)
-    ) * (1 if stepper.system.game.smooth else 10):
-        return None
-    return float(2 * np.pi / abs(angle)) if angle and harmonic > 0.1 * np.abs(here).mean() else None
+def _innermost(states: Floats, n: int) -> Floats:
+    """The state of each orbit that is furthest from the ends of every variable's range.
+
+    A cycle may run close along the edge of its basin, such as an axis, and a nudge there would push it out.
+    """
+    z = states[..., :n]
+    low, high = z.min(axis=1, keepdims=True), z.max(axis=1, keepdims=True)
+    moving = high - low > 1e-6 * (high - low).max(axis=2, keepdims=True)
+    room = np.where(moving, np.minimum(z - low, high - z) / (high - low), 1).min(axis=2)
+    return states[np.arange(len(states)), room.argmax(axis=1)]
 
 
-def flow_period(stepper: Stepper, states: Floats, signature: Signature) -> tuple[float | None, bool]:
-    """The time of a flow's first return to its own section, if it closes; and whether it nearly closes before."""
-    velocities = stepper.system.motion(states) * stepper.system.sense
-    speeds = np.linalg.norm(velocities, axis=1)
-    typical = np.argsort(speeds)[len(speeds) // 2]
-    start, normal = states[typical], velocities[typical] / speeds[typical]
-    stride = float(np.linalg.norm(signature.deviation) / speeds.mean()) / 40 / stepper.tick
-    path = stepper(start, 8192, stride)
-    heights, nearly = (path - start) @ normal, False
-    for i in np.flatnonzero((heights[:-1] < 0) & (heights[1:] >= 0))[:32]:
-
-        def height(t: float, origin: Floats = path[i]) -> float:
-            return float((stepper(origin, 1, t)[0] - start) @ normal)
-
-        t = bracket(height, 0, stride, heights[i], heights[i + 1])[1]
-        gap = np.abs(stepper(path[i], 1, t)[0] - start).max() / signature.size
-        if gap <= 300 * signature.resolution + 1e-4 * (not stepper.system.game.smooth):
-            return float(((i + 1) * stride + t) * stepper.tick), nearly
-        nearly |= bool(gap <= _NEARLY)
-    return None, nearly
+def _nudged(batch: Batch, rows: Ints, amounts: Floats) -> Floats:
+    """States beside the orbits: inward by a share of their size, or outward if that is negative, and askew."""
+    system, window = batch.system, batch.window
+    own = window.averages[rows]
+    states = _innermost(window.states[rows, :: 1 + window.states.shape[1] // 257], system.n)
+    z, askew = states[:, : system.n], np.random.default_rng(0).normal(size=system.n)
+    move = own.mean - z + own.size[:, None] / 2 * askew
+    states[:, : system.n] = system.constraint.project(z + amounts[:, None] * move)
+    return states
 
 
-def exponent(stepper: Stepper, states: Floats, size: float, longest: int) -> tuple[float, float] | None:
-    """The top Lyapunov exponent per tick and its standard error, if neighbours keep separating exponentially."""
+def _response(batch: Batch, rows: Ints, amounts: Floats, tolerances: Floats) -> _Response:
+    window, count = batch.window, len(rows)
+    response = _Response(returns=np.zeros(count, bool), stays=np.zeros(count, bool))
+    live, before = np.arange(count), np.full(count, np.inf)
+    states = batch.run(rows, _nudged(batch, rows, amounts), 1, window.ticks // 2)[:, 0]
+    for _ in range(64):
+        path = batch.run(rows[live], states, window.states.shape[1], window.stride)
+        distance = window.averages[rows[live]].distance(Averages.of(path[..., : batch.system.n]))
+        response.returns[live] = distance <= tolerances[live]
+        response.stays[live] = np.abs(distance - before) <= _neutral_drift(batch, rows[live])
+        closing_in = (distance > tolerances[live]) & (distance < _CLOSING_IN * before)
+        live, states, before = live[closing_in], path[closing_in, -1], distance[closing_in]
+        if not live.size:
+            break
+    return response
 
-    def growth(pairs: int, stride: int) -> Floats:
-        base = states[:: max(1, len(states) // pairs)][:pairs]
-        return separation(stepper.system, lambda w: stepper(w, 1, stride)[:, -1], base, size)
 
-    stride = 1
-    with np.errstate(all="ignore"):
-        while 48 * 8 * stride <= longest:
-            rates = growth(8, stride)
-            if not np.isfinite(rates).all() or rates.mean() < -0.5:
-                return None
-            if np.median(rates) > CHAOTIC:
-                rates = growth(int(np.clip(longest // (48 * stride), 8, 2048)), stride) / stride
-                return (float(rates.mean()), float(rates.std() / len(rates) ** 0.5)) if rates.mean() > 0 else None
-            stride *= 4
-    return None
+def _draws_back(batch: Batch, rows: Ints, amounts: Floats, tolerances: Floats) -> Ints:
+    """The rows to whose orbit a nudged one returns, from either side."""
+    for side in (1, -1):
+        if rows.size:
+            returns = _response(batch, rows, side * amounts, tolerances).returns
+            rows, amounts, tolerances = rows[returns], amounts[returns], tolerances[returns]
+    return rows
+
+
+def _fine_nudges(batch: Batch, rows: Ints) -> tuple[Floats, Floats]:
+    window = batch.window
+    sharpness, resolution = window.sharpness[rows], window.averages.resolution[rows]
+    tolerances = _RETURN[sharpness] * resolution + window.integration_error[rows]
+    return np.minimum(_NUDGE[sharpness] * resolution, _LARGEST_NUDGE), tolerances
+
+
+def _held_long(batch: Batch) -> Bools:
+    """Whether the averages have agreed sharply through two windows running, the second of them long."""
+    return (batch.window.sharpness == 2) & (batch.history.sharpest == 2) & (batch.window.ticks >= _PATIENCE)
+
+
+def attracting_cycle(batch: Batch, rows: Ints) -> None:
+    """The averages have settled, and nudged orbits return to them."""
+    rows = rows[batch.newly_settled[rows] | _held_long(batch)[rows]]
+    if rows.size:
+        batch.settle(_draws_back(batch, rows, *_fine_nudges(batch, rows)), Ending.ATTRACTING_CYCLE, attracting=True)
+
+
+def _neutral_drift(batch: Batch, rows: Ints) -> Floats:
+    window = batch.window
+    share = min(1.0, _NEUTRAL_RATE * window.ticks / SHARP)
+    return share * window.averages.resolution[rows] + window.integration_error[rows]
+
+
+def neutral_orbit(batch: Batch, rows: Ints) -> None:
+    """Anything short of attraction may be a very slow spiral, so the orbit must hold to a far finer standard.
+
+    Either a nudged orbit holds just as steadily, or the orbit itself has held for very long.
+    """
+    rows = rows[batch.window.drift[rows] <= _neutral_drift(batch, rows)]
+    long = _held_long(batch)[rows]
+    batch.settle(rows[long], Ending.NEUTRAL_ORBIT)
+    rows = rows[~long]
+    if rows.size:
+        batch.settle(rows[_response(batch, rows, *_fine_nudges(batch, rows)).stays], Ending.NEUTRAL_ORBIT)
+
+
+def chaos(batch: Batch, rows: Ints) -> None:
+    """Neighbours part exponentially. Chaos can be transient, so that has to last through two long windows."""
+    window, history = batch.window, batch.history
+    before = history.separating.copy()
+    history.separating[:] = False
+    long = before[rows] | (window.cost[rows] >= min(_CHAOS_WINDOW, batch.stepper.budget // 16))
+    rows = rows[long & (window.drift[rows] < _BOUNDED) & (window.sharpness[rows] == 0)]
+    if rows.size and window.ticks >= BRIEF:
+        strides, growth = exponential_stride(batch, rows)
+        history.separating[rows] = strides > 0
+        twice = (strides > 0) & before[rows]
+        batch.settle(rows[twice], Ending.CHAOS, rate=growth[twice] / (strides[twice] * batch.stepper.tick))
+
+
+def rough_cycle(batch: Batch, rows: Ints) -> None:
+    """The averages have settled as far as corners let them, and orbits return from a large nudge."""
+    window = batch.window
+    due = window.ending[rows] | (window.ticks >= _ROUGH_WINDOW and not batch.system.game.smooth)
+    rows = rows[due & (window.drift[rows] < _ROUGH_DRIFT) & ~batch.history.separating[rows]]
+    if rows.size:
+        nudges = np.full(len(rows), _ROUGH_NUDGE), np.full(len(rows), _ROUGH_RETURN)
+        batch.settle(_draws_back(batch, rows, *nudges), Ending.ATTRACTING_CYCLE, attracting=True)

@@ -3,17 +3,17 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Event
-from typing import Any
 
 import numpy as np
 
 from ..engines.sieve import BROKEN, ESCAPED, RUNNING, Sieve, Trap
-from ..numerics.arrays import Floats
-from ..systems import Flow, Map
+from ..numerics.arrays import Floats, Ints
+from ..systems import System
 from ..systems.orbits import Stepper
-from . import rules
-from .census import FATES, census, failures
-from .escape import linear_escape
+from .census import Ending
+from .escape import FAR, locate_loss, overflowed
+from .linear import linear_fates
+from .rules import census
 
 LOST, NEUTRAL_ORBIT, NEUTRAL_POINT, UNSTABLE_POINT, WANDERING = range(BROKEN - 1, BROKEN - 6, -1)
 """Labels for ends that no trap can hold; an attractor's label is its number."""
@@ -24,16 +24,21 @@ UNTRAPPED = {
     "stalls": UNSTABLE_POINT,
     "chaotic": WANDERING,
 }
+_LABELS = np.array([LOST if end is Ending.UNDEFINED else UNTRAPPED.get(end.fate, RUNNING) for end in Ending])
+_ROUND = 2e7  # Operations for one orbit in a round: few enough to stop promptly.
+_SHORTEST_ROUND = 24  # Ticks, beside which the sieve costs little.
+_LEAST_BUDGET = 2**16  # for a census, which needs about this to call an orbit neutral
 
 
 @dataclass(frozen=True)
 class Sorter:
-    system: Map | Flow
+    system: System
     box: Floats
     traps: list[Trap]
     horizon: int
-    families: bool
-    """Whether orbits that no trap takes get a census of their own."""
+    """Ticks for which an orbit is run in the hope that a trap takes it."""
+    families: bool = False
+    """Whether orbits that no trap takes are then put to the fate rules."""
 
     @cached_property
     def scale(self) -> float:
@@ -45,59 +50,68 @@ class Sorter:
 
     @cached_property
     def sieve(self) -> Sieve:
-        return Sieve(self.traps, self.system.size, self.system.n, rules.FAR * self.scale)
+        return Sieve(self.traps, self.system.size, self.system.n, FAR * self.scale)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Sorter, (self.system, self.box, self.traps, self.horizon, self.families)
 
-    def until(self, horizon: int) -> "Sorter":
+    def until(self, horizon: int, families: bool | None = None) -> "Sorter":
         """The same with another horizon, keeping what has been built."""
-        other = replace(self, horizon=horizon)
+        other = replace(self, horizon=horizon, families=self.families if families is None else families)
         vars(other).update(sieve=self.sieve, stepper=self.stepper)
         return other
 
+    def patient(self, starts: Floats, factor: int = 32) -> Ints:
+        """The labels of starts that may linger on the edge of a basin."""
+        return self.until(factor * self.horizon, families=False)(starts)[0]
+
     @np.errstate(all="ignore")
-    def __call__(self, starts: Floats, stop: Event | None = None) -> tuple[Any, Any]:
-        """Each start's label and the ticks it took. No start's result depends on the others in its batch."""
-        count, careful = len(starts), rules.can_fail(self.system) or self.system.model == "ode"
-        labels, steps = np.full(count, RUNNING, np.int64), np.zeros(count, np.int32)
-        states, ids, sizes = np.array(self.system.start(starts), order="C"), np.arange(count), np.zeros(count)
-        # A round is short enough to stop promptly, and long enough for the sieve to cost little.
-        longest, ticks = int(np.clip(2e7 / self.stepper.cost, 1, 2048)), 0
-        share = max(min((trap.share for trap in self.traps), default=1), 0.03)  # A small trap is tried more often.
+    def __call__(self, starts: Floats, stop: Event | None = None) -> tuple[Ints, Ints]:
+        """Each start's label and the ticks it took."""
+        stop = stop or Event()
+        labels, steps = np.full(len(starts), RUNNING, np.int64), np.zeros(len(starts), np.int32)
+        states = np.array(self.system.start(starts), order="C")
+        ids, sizes = np.arange(len(starts)), np.zeros(len(starts))
         ids = ids[: self.sieve(states, sizes, ids, labels)]
-        while (
-            ids.size
-            and ticks < (self.horizon if self.traps or not self.families else 0)
-            and not (stop and stop.is_set())
-        ):
-            stride = min(max(24, int(ticks * share) // 3), longest, self.horizon - ticks)
-            before, ticks = states[: len(ids)], ticks + stride
-            states, steps[ids] = np.ascontiguousarray(self.stepper(before, 1, stride)[:, 0]), ticks
-            lost = np.flatnonzero(~np.isfinite(states).all(axis=1)) if careful else ids[:0]
-            failed = ids[lost[~failures(self.stepper, before[lost], stride, None, self.scale)]] if lost.size else lost
+        horizon = 0 if self.families and not self.traps else self.horizon
+        longest = int(np.clip(_ROUND / self.stepper.cost, 1, 2048))
+        share = max(min((trap.share for trap in self.traps), default=1), 0.03)  # A small trap is tried more often.
+        ticks, can_fail = 0, self.system.can_fail
+        while ids.size and ticks < horizon and not stop.is_set():
+            stride = min(max(_SHORTEST_ROUND, int(ticks * share) // 3), longest, horizon - ticks)
+            before = states[: len(ids)]
+            states = np.ascontiguousarray(self.stepper(before, 1, stride)[:, 0])
+            ticks += stride
+            steps[ids] = ticks
+            failed = ids[self._failures(before, states, stride)] if can_fail else ids[:0]
             ids = ids[: self.sieve(states, sizes, ids, labels)]
             labels[failed] = LOST
         labels[labels == BROKEN] = ESCAPED
-        if ids.size and not (stop and stop.is_set()):
-            self._leftovers(states[: len(ids)], ids, labels, steps, stop)
+        if ids.size and not stop.is_set():
+            labels[ids], more = self._leftovers(states[: len(ids)], stop)
+            steps[ids] += more
         return labels.astype(np.int16), steps
 
-    def patient(self, starts: Floats, factor: int = 32) -> Any:
-        """The labels of starts that may linger on the edge of a basin."""
-        slow = Sorter(self.system, self.box, self.traps, factor * self.horizon, False)
-        vars(slow).update(sieve=self.sieve, stepper=self.stepper)
-        return slow(starts)[0]
+    def _failures(self, before: Floats, after: Floats, stride: int) -> Ints:
+        """The rows that stopped being finite, and not by growing."""
+        if np.isfinite(after.sum()):
+            return np.empty(0, int)
+        rows = np.flatnonzero(~np.isfinite(after).all(axis=1))
+        loss = locate_loss(self.system, self.stepper, before[rows], stride)
+        return rows[~overflowed(self.system, loss.last, loss.after, self.scale)]
 
-    def _leftovers(self, states: Floats, ids: Any, labels: Any, steps: Any, stop: Event | None) -> None:
+    def _leftovers(self, states: Floats, stop: Event) -> tuple[Ints, Ints]:
+        labels, steps = np.full(len(states), RUNNING), np.zeros(len(states), np.int32)
         if self.system.affine:
-            leaving = linear_escape(self.system, states)
-            labels[ids[leaving]], states, ids = ESCAPED, states[~leaving], ids[~leaving]
-        rows = max(1, 1024 // self.system.size)
-        for first in range(0, len(ids) if self.families else 0, rows):
-            part = slice(first, first + rows)
-            found = census(self.stepper, states[part], None, max(16 * self.horizon, 2**13), self.scale, stop)
+            labels[linear_fates(self.system, states).diverging] = ESCAPED
+        if not self.families:
+            return labels, steps
+        rows, most = np.flatnonzero(labels == RUNNING), max(1, 1024 // self.system.size)
+        for first in range(0, len(rows), most):
+            part = rows[first : first + most]
+            budget = max(16 * self.horizon, _LEAST_BUDGET)
+            found = census(self.stepper, states[part], budget, scale=self.scale, stop=stop)
             # An orbit on an attractor that isn't known yet stays open, so that the attractor gets discovered.
-            table = np.array([UNTRAPPED.get(fate, RUNNING) for fate in FATES])
-            labels[ids[part]] = np.where(found.attracting, RUNNING, table[found.fate])
-            steps[ids[part]] += found.steps
+            labels[part] = np.where(found.attracting, RUNNING, _LABELS[found.ending])
+            steps[part] = found.steps
+        return labels, steps

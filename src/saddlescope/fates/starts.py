@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import InputError, suggest, whole
 from ..expressions.tokens import canonical
 from ..games.game import Game
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Floats, Ints
 from ..stability.portrait import plane_of
 
 MAX_RESOLUTION = 8192
@@ -32,7 +32,9 @@ class Grid:
     through: Floats
 
     @classmethod
-    def of(cls, game: Game, box: Floats, resolution: int, plane: Sequence[str] | str | None, through: Any) -> "Grid":
+    def of(
+        cls, game: Game, box: Floats, resolution: int, plane: Sequence[str] | str | None, through: ArrayLike | None
+    ) -> "Grid":
         names = [canonical(n) for n in (plane.split(",") if isinstance(plane, str) else plane or ())]
         for name in names:
             if name not in game.variables:
@@ -40,10 +42,9 @@ class Grid:
         if names and len(set(names)) != 2:
             raise InputError("A plane is two different variables, as in --plane x1,y1.")
         axes = tuple(dict.fromkeys(map(game.variables.index, names) if names else plane_of(game)))
-        centre = np.clip(
-            beside(box.mean(axis=0), box) if through is None else game.point(through), *game.constraint.hull
-        )
-        return cls(box, axes, whole(resolution, "The resolution", 1, MAX_RESOLUTION), centre)
+        centre = game.constraint.project(beside(box.mean(axis=0), box) if through is None else game.point(through))
+        resolution = whole(resolution, "The resolution", 1, MAX_RESOLUTION)
+        return cls(box=box, axes=axes, resolution=resolution, through=centre)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -56,7 +57,7 @@ class Grid:
             2 * self.resolution
         )
 
-    def __call__(self, rows: Any) -> Floats:
+    def __call__(self, rows: Ints) -> Floats:
         starts, line = np.empty((len(rows), len(self.through))), rows // self.resolution
         if len(self.axes) < len(self.through):
             starts[:] = self.through
@@ -77,7 +78,7 @@ class Sample:
     def shape(self) -> tuple[int, ...]:
         return (self.count,)
 
-    def __call__(self, rows: Any) -> Floats:
+    def __call__(self, rows: Ints) -> Floats:
         size = self.box.shape[1]
         block = max(1, 8192 // size)
         unit = np.empty((len(rows), size))
@@ -85,3 +86,6 @@ class Sample:
             chosen = rows // block == number
             unit[chosen] = np.random.default_rng([self.seed, number]).random((block, size))[rows[chosen] % block]
         return self.box[0] + unit * (self.box[1] - self.box[0])
+
+
+Starts = Grid | Sample

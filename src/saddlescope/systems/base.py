@@ -109,6 +109,11 @@ class System(ABC):
     def can_fail(self) -> bool:
         """Whether anything but growth without bound can make a state not finite."""
 
+    @property
+    def has_poles(self) -> bool:
+        """Whether a state can turn infinite other than by overflow."""
+        return True
+
     def rest(self, z: Floats) -> Floats:
         """The state that has settled while z is held still."""
         return z

@@ -1,12 +1,18 @@
 """Running a system forward, with a map and a flow counted alike in ticks."""
 
+from copy import copy
+
 import numpy as np
 
 from ..numerics.arrays import Floats
+from ..numerics.tolerances import EPS, TINY
 from .base import System
 from .integrator import ESCAPE
 
 _LEEWAY = 200  # times the expected substeps, which an orbit in a batch may take
+_SPARE_SUBSTEPS = 10_000  # that it may take besides, to get through a fast start
+_EVALUATIONS = 18  # of the velocity, in one substep of the integrator
+_TICK = 0.05  # Of the slowest time scale at the start, for a flow that has no step of its own.
 
 
 def _efficiency(system: System, cost: int) -> float:
@@ -21,19 +27,22 @@ class Stepper:
         self, system: System, start: Floats, budget: int | None = None, operations: float = 4e9, wide: bool = False
     ) -> None:
         """`start` sets a flow's scales. A `wide` stepper is for large batches, each orbit with its own allowance."""
-        self.system, self._wide = system, wide
-        self.tick, self.spent = 1.0, 0
-        self.pace = 1.0
-        """The steps that a tick is expected to take. A flow that has slowed down takes many ticks in one."""
+        self.system, self.wide = system, wide
+        self.tick = 1.0
+        self.spent = 0
+        self.costs: Floats = np.empty(0)
+        """What each orbit of the last call spent."""
         self.cost = system.iterator(wide).cost
+        """Operations for each that is spent."""
         if not system.discrete:
             self.tick = self._time_scale(np.atleast_2d(start)[:64])
-            self._floor = 1e-15 * min(1.0, np.abs(start).max()) + 1e-300
-            self.cost += 18 * system.compiled.cost
+            self._floor = 4.5 * EPS * min(1.0, np.abs(start).max()) + TINY
+            self.cost += _EVALUATIONS * system.compiled.cost
         self.budget = budget or int(np.clip(operations * _efficiency(system, self.cost) / self.cost, 2**8, 2**26))
+        self.expect(1.0)
 
     def _time_scale(self, z: Floats) -> float:
-        system = self.system.at(np.atleast_2d(self.system.p)[-1])
+        system = self.system.select(-1)
         if system.method.step is not None:
             return float(system.step)
         velocity = system.motion(z)
@@ -42,7 +51,18 @@ class Stepper:
             rates = np.abs(system.directional(1)(z, system.p, probe)).max(axis=1) / np.abs(probe).max(axis=1)
         rates = np.fmax(rates, np.abs(velocity).max(axis=1) / (1 + np.abs(z).max(axis=1)))  # J can be all but zero.
         rates = rates[(rates > 0) & (rates < np.inf)]
-        return float(0.05 / np.quantile(rates, 0.1)) if rates.size else 0.05
+        return float(_TICK / np.quantile(rates, 0.1)) if rates.size else _TICK
+
+    def fork(self, budget: int) -> "Stepper":
+        """The same with a budget and a count of its own, as each thread needs."""
+        other = copy(self)
+        other.budget, other.spent = budget, 0
+        return other
+
+    def expect(self, pace: float, leeway: float = _LEEWAY) -> None:
+        """Say how many substeps a tick should take. If it is wide, an orbit that takes `leeway` times more is lost."""
+        self.pace = min(max(pace, TINY), _LEEWAY / leeway)
+        self._leeway = leeway
 
     @property
     def left(self) -> int:
@@ -53,25 +73,34 @@ class Stepper:
 
         A flow that uses up its allowance of substeps ends early; if the stepper is wide, that orbit turns NaN.
         """
-        batch, p, iterator = np.atleast_2d(starts), self.system.p if p is None else p, self.system.iterator(self._wide)
+        batch, p = np.atleast_2d(starts), self.system.p if p is None else p
         if self.system.discrete:
+            states = self.system.iterator(self.wide)(batch, p, samples, int(stride))
+            self.costs = np.broadcast_to(float(samples * int(stride)), len(batch))
             self.spent += len(batch) * samples * int(stride)
-            states = iterator(batch, p, samples, int(stride))
         else:
-            share = max(self.left, self.budget // 4) // len(batch) + 2 * samples
-            allowance = 10_000 + _LEEWAY * self.pace * samples * abs(stride) if self._wide else share
-            clock = np.tile([self.tick, allowance], (len(batch), 1))
-            timing = np.broadcast_to([stride * self.tick, self._floor, self.system.sense], (*p.shape[:-1], 3))
-            states = iterator(np.hstack([batch, clock]), np.concatenate([p, timing], axis=-1), samples, 1)
-            running = states[..., -1] > 0
-            self.spent += int((allowance - states[:, -1, -1].clip(0)).sum())
-            if self._wide:
-                states[~running & (np.abs(states[..., :-2]).max(axis=-1) < ESCAPE)] = np.nan
-            else:
-                states = states[:, : running.all(axis=0).sum() + 1]
-            states = states[..., :-2]
+            states = self._integrate(batch, p, samples, stride)
         # NumPy is slow along a short last axis, so one orbit is stored by variable.
         return states if starts.ndim == 2 else np.asfortranarray(states[0])
+
+    def _integrate(self, batch: Floats, p: Floats, samples: int, stride: float) -> Floats:
+        if self.wide:
+            allowance = _SPARE_SUBSTEPS + self._leeway * self.pace * samples * abs(stride)
+        else:
+            allowance = max(self.left, self.budget // 4) // len(batch) + 2 * samples
+        clock = np.tile([self.tick, allowance], (len(batch), 1))
+        timing = np.broadcast_to([stride * self.tick, self._floor, self.system.sense], (*p.shape[:-1], 3))
+        iterator = self.system.iterator(self.wide)
+        path = iterator(np.hstack([batch, clock]), np.concatenate([p, timing], axis=-1), samples, 1)
+        states, allowed = path[..., :-2], path[..., -1]
+        self.costs = costs = allowance - allowed[:, -1].clip(0)
+        self.spent += int(costs.sum())
+        running = allowed > 0
+        if not self.wide:
+            return states[:, : running.all(axis=0).sum() + 1]
+        if not running[:, -1].all():
+            states[~running & (np.abs(states).max(axis=-1) < ESCAPE)] = np.nan
+        return states
 
     def path(self, start: Floats, steps: int) -> Floats:
         """The start and the next `steps` states, as far as they are finite."""

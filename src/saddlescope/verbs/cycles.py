@@ -10,7 +10,7 @@ from ..closed_orbits.loops import Cycle
 from ..closed_orbits.search import CycleSearch
 from ..closed_orbits.tracer import CycleBranch, Tracer
 from ..errors import InputError, whole
-from ..fates.atlas import distances
+from ..fates.traps import distances
 from ..games.game import Game
 from ..numerics.arrays import Floats
 from ..records import unlisted

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import product
-from threading import Event
 from typing import Any
 
 import numpy as np
@@ -10,22 +9,21 @@ import numpy as np
 from ..bifurcations.loci import BifurcationCurve, Locus, SpecialPoint
 from ..bifurcations.survey import Survey, Systems, having, systems_for
 from ..errors import InputError, whole
-from ..fates import jobs
-from ..fates.census import FATES, Census, census
-from ..fates.rules import Fate
+from ..fates.census import FATES, Census, Fate
+from ..fates.sweep import Sweep
 from ..games.game import Game
 from ..numerics.arrays import Floats
 from ..numerics.chains import Chain
+from ..reasons import Reason
 from ..records import unlisted
-from ..systems import Flow, Map
-from ..systems.orbits import Stepper
+from ..systems import System
 from ..systems.ranges import Range
 from .inputs import Box, Methods, Vary, box_for, methods_for, ranges_for, start_for, step_from
 from .result import Array, Gridded, Problem, Setting, verb
 
 _LINES = (0.013, 0.347, 0.659, 0.989)
 MAX_CELLS = 2**25
-_WORK = 1e12  # operations, if no run were decided early
+_MANY_UNDECIDED = 0.05
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +39,8 @@ class Phase(Gridded):
     special_points: list[SpecialPoint]
     shares: dict[str, dict[Fate, float]]
     """For each method, the share of the plane's area that has each fate."""
+    checked: int
+    """How many decided cells were run again, for longer."""
     interrupted: bool
     notes: list[str]
     cells: dict[str, Census] = unlisted()
@@ -94,35 +94,62 @@ def phase(
     chosen, corners = methods_for(game, methods, step_from(spans)), box_for(game, box)
     systems, notes = systems_for(game, chosen, order)
     systems = having(systems, spans, notes)
+    own = dict(systems[::-1])  # Each method's own system comes before its ODE.
+    dense = systems[0][1].algebra.dense
     if start is None and game.defaults.start is None:
-        start = np.clip(corners.mean(axis=0) + np.ptp(corners, axis=0) / 20, *game.constraint.hull)
-    z, slow = start_for(game, start), game.size > 20 or any(m.rule.continuous for m in chosen.values())
-    if game.size <= 200 and ((z < corners[0]) | (z > corners[1])).any():
-        notes.append("The start lies outside the box, and curves are traced only for the points inside it.")
-    default = 8 if game.size > 200 else 48 if slow or not game.symbolic else 96
+        start = game.constraint.project(corners.mean(axis=0) + np.ptp(corners, axis=0) / 20)
+    z = start_for(game, start)
+    if not dense:
+        notes.append(Reason("curves-need-matrices"))
+    elif ((z < corners[0]) | (z > corners[1])).any():
+        notes.append(Reason("start-outside-box"))
+    default = min(map(_default_resolution, own.values()))
     resolution = whole(default if resolution is None else resolution, "The resolution", 1, 4096)
     if resolution**2 * len(chosen) > MAX_CELLS:
         raise InputError(f"The limit is {MAX_CELLS:,} cells over all methods. Take one method at a time.")
     budget = None if budget is None else whole(budget, "The budget", 1, 10**9)
-    own = dict(systems[::-1])
+
     cells = {label: Census.blank(resolution**2) for label in chosen if label in own}
-    curves, special, interrupted = list[BifurcationCurve](), list[SpecialPoint](), False
+    curves: list[BifurcationCurve] = []
+    special: list[SpecialPoint] = []
+    checked, interrupted = 0, False
     try:
-        if game.size > 200:
-            notes.append("Curves are traced only for games of up to 200 variables; use bifurcate along a line.")
-        else:
+        if dense:
             _trace(game, systems, spans, corners, curves, special)
         for label, found in cells.items():
-            _fill(found, _Sweep(own[label], spans, resolution, z, budget), client)
+            axes = [
+                (span.index(own[label]), ticks) for span, ticks in zip(spans, _ticks(spans, resolution), strict=True)
+            ]
+            checked += Sweep(own[label], axes, z, budget).fill(found, client)
     except KeyboardInterrupt:
         interrupted = True
-        notes.append("Interrupted: the cells that were not reached are undecided.")
-    shares = {label: _shares(c, spans, resolution) for label, c in cells.items()}
-    if not interrupted and any(own.get("undecided", 0) > 0.05 for own in shares.values()):
-        notes.append("A larger budget may decide more cells; a run at one cell's values says why it is undecided.")
-    cells = {label: Census(*(a.reshape(resolution, -1) for a in vars(c).values())) for label, c in cells.items()}
-    head = Problem.of(game), Setting.of(chosen), spans, corners.T, int(order), z, resolution
-    return Phase(*head, curves, special, shares, interrupted, list(dict.fromkeys(notes)), cells)
+        notes.append(Reason("cells-interrupted"))
+    shares = {label: _shares(found, spans, resolution) for label, found in cells.items()}
+    if not interrupted and any(share.get("undecided", 0) > _MANY_UNDECIDED for share in shares.values()):
+        notes.append(Reason("cells-undecided"))
+    return Phase(
+        problem=Problem.of(game),
+        settings=Setting.of(chosen),
+        vary=spans,
+        box=corners.T,
+        order=int(order),
+        start=z,
+        resolution=resolution,
+        curves=curves,
+        special_points=special,
+        shares=shares,
+        checked=checked,
+        interrupted=interrupted,
+        notes=list(dict.fromkeys(notes)),
+        cells={label: found.reshaped(resolution, resolution) for label, found in cells.items()},
+    )
+
+
+def _default_resolution(system: System) -> int:
+    """One that takes a few seconds at most."""
+    if not system.algebra.dense:
+        return 8
+    return 96 if system.discrete and system.n <= 20 and system.game.symbolic else 48
 
 
 def _trace(
@@ -150,38 +177,3 @@ def _trace(
                 curves.append(found[0])
                 special += found[1]
                 traced.append((key, found[2]))
-
-
-class _Sweep:
-    """One run for each cell of the plane."""
-
-    def __init__(self, system: Map | Flow, spans: list[Range], resolution: int, z: Floats, budget: int | None) -> None:
-        self.system, self.z, self.count = system, z, resolution**2
-        self._axes = [(span.index(system), ticks) for span, ticks in zip(spans, _ticks(spans, resolution), strict=True)]
-        self.cost = self._stepper().cost
-        self.budget = budget or int(
-            np.clip(_WORK / (self.count * self.cost), 2**11, 2**17 if system.model == "map" else 2**15)
-        )
-
-    def _at(self, cells: Any) -> Map | Flow:
-        system = self.system
-        for (index, ticks), places in zip(self._axes, np.divmod(cells, len(self._axes[0][1]))[::-1], strict=True):
-            system = system.changed(index, ticks[places])
-        return system
-
-    def _stepper(self) -> Stepper:
-        middle = self.count // 2 + len(self._axes[0][1]) // 2
-        return Stepper(self._at(min(middle, self.count - 1)), self.z, wide=True)
-
-    def __call__(self, tile: range, stop: Event | None) -> Census:
-        system = self._at(np.array(tile))
-        states, stepper = system.start(np.tile(self.z, (len(tile), 1))), self._stepper()
-        found = census(stepper, states, system.p, self.budget, max(1.0, np.abs(self.z).max()), stop)
-        found.rate /= stepper.tick
-        return found
-
-
-def _fill(cells: Census, sweep: _Sweep, client: Any) -> None:
-    # In a smaller tile, the last few undecided runs would leave most vector lanes idle.
-    size = max(1, min(max(32, 512 // sweep.system.size), int(2e6 / sweep.cost)))
-    jobs.run(sweep, [range(sweep.count)[i : i + size] for i in range(0, sweep.count, size)], cells.fill, client)

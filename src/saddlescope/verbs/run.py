@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import InputError, whole
-from ..fates.fate import Orbit, Outcome
 from ..fates.noisy import noisy_run
+from ..fates.orbit import Orbit
+from ..fates.outcome import Outcome
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
 from ..reasons import Reason
 from ..records import unlisted
-from ..systems import Flow, Map, ode_of, primary
+from ..systems import System, ode_of, primary
 from ..systems.noise import Minibatches
 from ..systems.orbits import Stepper
 from .inputs import Box, Methods, box_for, methods_for, start_for
@@ -54,7 +55,7 @@ def run(
     game: Game,
     methods: Methods = None,
     *,
-    start: Any = None,
+    start: ArrayLike | None = None,
     steps: int | None = None,
     budget: int | None = None,
     ode: bool = False,
@@ -75,12 +76,13 @@ def run(
         steps = whole(steps, "The number of steps", 1, MAX_KEPT)
     if budget is not None:
         budget = whole(budget, "The budget", 1, MAX_BUDGET)
-    runs, notes, corners = {}, [], None if box is None else box_for(game, box).T
+    corners = None if box is None else box_for(game, box).T
     systems = {label: primary(game, method) for label, method in chosen.items()}
     if steps and steps * sum(system.size + ode * game.size for system in systems.values()) > MAX_KEPT:
         raise InputError(
             f"Runs can keep {MAX_KEPT:,} numbers in all. Use fewer steps, or a budget, which keeps a sample."
         )
+    runs, notes = {}, []
     for label, method in chosen.items():
         if batch is None:
             runs[label] = trajectory(systems[label], z, steps, budget)
@@ -93,23 +95,29 @@ def run(
             flow, obstacle = ode_of(game, method, order)
             runs[label] = replace(runs[label], ode=trajectory(flow, z, steps, budget) if flow else None)
             notes += [obstacle] if obstacle else []
-    return Run(Problem.of(game), Setting.of(chosen), z, runs, notes, game, corners)
+    return Run(
+        problem=Problem.of(game), settings=Setting.of(chosen), start=z, runs=runs, notes=notes, game=game, box=corners
+    )
 
 
-def trajectory(system: Map | Flow, z: Floats, steps: int | None = None, budget: int | None = None) -> Trajectory:
+def trajectory(system: System, z: Floats, steps: int | None = None, budget: int | None = None) -> Trajectory:
     w = system.start(z)
-    orbit = Orbit(Stepper(system, w, budget or (steps if isinstance(system, Map) else None)), w)
-    outcome = orbit.decide()
+    orbit = Orbit(Stepper(system, w, budget or (steps if system.discrete else None)), w)
+    outcome = orbit.outcome()
     if steps:
         states = Stepper(system, w).path(w, steps)
         ticks = np.arange(float(len(states)))
     else:
-        states, ticks = np.vstack(orbit.windows), np.concatenate(orbit.ticks)
+        states, ticks = orbit.states, orbit.ticks
     return _record(outcome, system.method, states[:, : system.n], ticks, orbit.stepper.tick)
 
 
 def _record(outcome: Outcome, method: Method, states: Floats, ticks: Floats, tick: float) -> Trajectory:
-    time = float(ticks[-1]) * (method.step or tick)
-    steps = int(ticks[-1]) if method.step else None
-    ticks = ticks if method.step else ticks * tick
-    return Trajectory(**vars(outcome), final=states[-1], steps=steps, time=time, states=states, ticks=ticks)
+    return Trajectory(
+        **vars(outcome),
+        final=states[-1],
+        steps=int(ticks[-1]) if method.step else None,
+        time=float(ticks[-1]) * (method.step or tick),
+        states=states,
+        ticks=ticks if method.step else ticks * tick,
+    )

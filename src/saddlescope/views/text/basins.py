@@ -1,3 +1,5 @@
+import math
+
 from ...verbs.basins import Attractor, Basins
 from ..words import echo, num, page, point, sentence
 from .run import fate
@@ -7,12 +9,20 @@ def text(result: Basins) -> str:
     return page(
         *(
             [f"{label}, from {result.starts['count']:,} starts ({layout(result)}):"]
-            + [sentence(f"{share(a.fraction):>8} {describe(a)}", "  ") for a in result.attractors if a.method == label]
+            + [
+                sentence(f"{share(a.fraction, a.fraction_error):>8} {describe(a)}", "  ")
+                for a in result.attractors
+                if a.method == label
+            ]
             for label in result.settings
         ),
-        map(sentence, result.notes),
+        map(sentence, [*_checked(result), *result.notes]),
         echo(result.problem, result.settings, result.box),
     )
+
+
+def _checked(result: Basins) -> list[str]:
+    return [f"Checked: {result.checked:,} of the starts were run again in full."] if result.checked else []
 
 
 def layout(result: Basins) -> str:
@@ -23,7 +33,13 @@ def layout(result: Basins) -> str:
     return f"a grid on {', '.join(starts['plane'])}{through}"
 
 
-def share(fraction: float) -> str:
+def share(fraction: float, error: float | None = None) -> str:
+    """With an error, only to its first digit."""
+    if error:
+        digits = max(0, -math.floor(math.log10(100 * error)))
+        if fraction < error:
+            return f"under {math.ceil((fraction + error) * 10 ** (digits + 2)) / 10**digits:g}%"
+        return f"{100 * fraction:.{digits}f}% ± {math.ceil(error * 10 ** (digits + 2)) / 10**digits:g}%"
     return f"{fraction:.2%}" if fraction >= 1e-4 else f"{num(100 * fraction, 1)}%"
 
 
@@ -33,9 +49,10 @@ def summary(result: Basins) -> str:
     for kind in dict.fromkeys(a.fate for a in result.attractors):
         ends = [a for a in result.attractors if a.fate == kind]
         if len(ends) <= 2:
-            parts += [f"{share(a.fraction)} {describe(a)}" for a in ends]
+            parts += [f"{share(a.fraction, a.fraction_error)} {describe(a)}" for a in ends]
         else:
-            parts.append(f"{share(sum(a.fraction for a in ends))} {kind}, in {len(ends)} different places")
+            together = share(*result.together(ends))
+            parts.append(f"{together} {kind}, in {len(ends)} different places")
     return "; ".join(parts)
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from ...fates.fate import Outcome
+from ...fates.outcome import Outcome
 from ...verbs.run import Run, Trajectory
 from ..words import count, echo, num, page, point, sentence, table
 
@@ -52,7 +52,7 @@ def fate(outcome: Outcome) -> str:
     if outcome.fate == "chaotic":
         return f"is chaotic ({extent(outcome)})"
     kind = "on an attracting cycle" if outcome.attracting else "on an orbit that doesn't attract"
-    if outcome.attracting and "torus" in outcome.reason:
+    if outcome.attracting and outcome.torus:
         kind = "on an attracting set with several frequencies"
     timing = [f"period {num(outcome.period)}"] if outcome.period else []
     if outcome.steps_per_turn and outcome.steps_per_turn != outcome.period:

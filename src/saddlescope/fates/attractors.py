@@ -1,0 +1,219 @@
+"""A system's attractors, discovered by putting single orbits to the fate rules, each with a trap."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..engines.sieve import ESCAPED, RUNNING, Trap
+from ..numerics.arrays import Floats, Ints
+from ..stability.search import find_points
+from ..systems import System
+from ..systems.orbits import Stepper
+from . import traps
+from .averages import Averages
+from .batch import stride_for
+from .census import Ending
+from .orbit import Orbit
+from .outcome import Outcome
+from .sorting import UNTRAPPED, Sorter
+
+MAX_ATTRACTORS = 400
+_SAME_POINT = 1e-9  # Of its size, beyond its own error: two runs to one point agree far better.
+_SAME_CYCLE = 1e-3  # The distance between the averages of two runs on one cycle, even if it has corners.
+_SAMPLES = 128  # of a cycle, whose averages then agree that well
+_OWN_POINT = 1e-7  # Of the box: a stationary point this near an attracting one is that one.
+_PROBE_LEEWAY = 4  # A probe of a trap that works so many times harder than the attractor's own orbit has strayed.
+_LEAST_WORK = 1e8  # operations for deciding one orbit, however many were left undecided
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Attractor:
+    outcome: Outcome
+    trap: Trap
+    ticks: int
+    """That the orbit which found it took."""
+    averages: Averages
+    shape: traps.Shape | None = None
+
+    @cached_property
+    def landmarks(self) -> Floats:
+        """Some of its points z."""
+        if self.outcome.shape is None:
+            return np.array([self.outcome.point])
+        return self.outcome.shape[:: max(1, len(self.outcome.shape) // 64), : len(self.averages.mean)]
+
+
+class Attractors:
+    def __init__(self, system: System, box: Floats, operations: float = 1e9) -> None:
+        """`operations` is the work allowed for deciding one orbit in full."""
+        self.system, self._operations = system, operations
+        self.sorter = Sorter(system, box, traps=[], horizon=256)
+        self.found: list[Attractor] = []
+        """Each one's label is its place here."""
+        self.others: dict[int, Outcome] = {}
+        """An example of each end that has no trap, by its label."""
+        self._width = float(np.ptp(box, axis=0).max())
+        self._untrapped: list[tuple[traps.Shape, Averages]] = []
+        points = find_points(system, box, effort=1 / 128).points if system.algebra.dense else []
+        self._stationary = np.reshape([point.z for point in points], (-1, system.n))
+
+    def explore(
+        self,
+        starts: Callable[[Ints], Floats],
+        rows: Ints | range,
+        sort: Callable[[Ints | range], Ints],
+        budget: Callable[[int], int],
+    ) -> None:
+        """Until none of the rows is open: sort them, and learn from those left over, or else run them for longer.
+
+        `sort` returns those of the given rows that stay open; `budget` is the most ticks that so many may take.
+        """
+        while (rows := sort(rows)).size:
+            limit = budget(len(rows))
+            final = self.sorter.horizon >= limit
+            tries = np.random.default_rng(0).choice(rows, min(len(rows), 12 if final else 2), replace=False)
+            if not any(self.learn(z) for z in self._strange(starts(tries))):
+                if final:
+                    return
+                self.sorter = self.sorter.until(min(4 * self.sorter.horizon, limit))
+
+    def _strange(self, starts: Floats) -> Floats:
+        """Without those that are merely slow to reach a known trap, which would teach nothing."""
+        patience = int(np.clip(self._operations / 16 / (self.sorter.horizon * self.sorter.stepper.cost), 4, 32))
+        return starts[self.sorter.patient(starts, patience) < 0] if self.found else starts
+
+    def pilot(self, starts: Floats, budget: int) -> Ints:
+        """Find the attractors that these starts reach, and return their labels."""
+        labels = np.full(len(starts), RUNNING)
+
+        def sort(rows: Ints | range) -> Ints:
+            labels[rows] = self.sorter(starts[rows])[0]
+            return np.flatnonzero(labels == RUNNING)
+
+        self.explore(lambda rows: starts[rows], range(len(starts)), sort, lambda _: budget)
+        return labels
+
+    def _in_full(self, z: Floats) -> tuple[Orbit, Outcome]:
+        w = self.system.start(z)
+        orbit = Orbit(Stepper(self.system, w, operations=self._operations), w)
+        return orbit, orbit.outcome()
+
+    def learn(self, z: Floats) -> bool:
+        """Decide one orbit in full. Whether that made the sorter any wiser."""
+        return self._take_in(*self._in_full(z))
+
+    def _take_in(self, orbit: Orbit, outcome: Outcome) -> bool:
+        if outcome.fate == "undecided":
+            self.others.setdefault(RUNNING, outcome)
+            self._operations = max(self._operations / 2, min(self._operations, _LEAST_WORK))
+            return False
+        if outcome.fate == "diverges" and orbit.census.ending[0] != Ending.STEADY_DRIFT:  # The sieve sees these.
+            self.others.setdefault(ESCAPED, outcome)
+            return False
+        if outcome.attracting or outcome.fate == "chaotic":
+            if self._known(orbit, outcome) or len(self.found) >= MAX_ATTRACTORS:
+                return False
+            if self._add(orbit, outcome):
+                return True
+        self.others.setdefault(UNTRAPPED[outcome.fate], outcome)
+        wiser = not self.sorter.families
+        self.sorter = self.sorter.until(self.sorter.horizon, families=True)
+        return wiser
+
+    def _known(self, orbit: Orbit, outcome: Outcome) -> bool:
+        without_trap = any(_on_shape(orbit, outcome, shape, averages) for shape, averages in self._untrapped)
+        return without_trap or self._label_of(orbit, outcome) is not None
+
+    def _label_of(self, orbit: Orbit, outcome: Outcome) -> int | None:
+        def same(attractor: Attractor) -> bool:
+            if attractor.shape:
+                return _on_shape(orbit, outcome, attractor.shape, attractor.averages)
+            if outcome.local is None:
+                return False
+            point = outcome.local.point
+            reach = 8 * point.error + _SAME_POINT * (1 + np.abs(point.z))
+            return bool((np.abs(attractor.landmarks - point.z) <= reach).all())
+
+        return next((label for label, attractor in enumerate(self.found) if same(attractor)), None)
+
+    def _add(self, orbit: Orbit, outcome: Outcome) -> bool:
+        label, n, stepper = len(self.found), self.system.n, self.sorter.stepper
+        ticks = int(orbit.ticks[-1] * orbit.stepper.tick / stepper.tick) + 1
+        prober = stepper.fork(int(100 * self._operations / stepper.cost))
+        prober.expect(orbit.stepper.spent / ticks, _PROBE_LEEWAY)
+        marks = np.vstack([self._stationary, *(attractor.landmarks for attractor in self.found)])
+        shape, averages = None, orbit.window.averages[0]
+        if outcome.shape is not None:
+            shape = traps.Shape(outcome.shape, n, finite=self.system.discrete and bool(outcome.period))
+            trap = traps.tube(label, shape, prober, min(ticks // 3, 2**16))
+        else:
+            assert outcome.local is not None
+            marks = marks[np.abs(marks - outcome.local.point.z).max(axis=1) > _OWN_POINT * self._width]
+            if outcome.local.linearisation.contracting_norm is None:
+                ball = traps.Shape(outcome.local.state[None], n, finite=True, size=self._width / 4)
+                trap = traps.tube(label, ball, prober, ticks)
+            else:
+                trap = traps.ellipsoid(label, outcome.local, self._width)
+        _log.debug("attractor %d %s, and %s", label, outcome.fate, "has a trap" if trap else "no trap fits it")
+        if trap is None:
+            self._untrapped += [(shape, averages)] if shape and outcome.fate == "cycles" else []
+            return False
+        new = Attractor(outcome=outcome, trap=traps.clear_of(trap, marks), ticks=ticks, averages=averages, shape=shape)
+        for older in self.found:  # A trap that reaches the newcomer was too generous.
+            older.trap = traps.clear_of(older.trap, new.landmarks)
+        self.found.append(new)
+        self._refresh()
+        return True
+
+    def _refresh(self) -> None:
+        self.sorter = replace(self.sorter, traps=[attractor.trap for attractor in self.found])
+
+    @np.errstate(all="ignore")
+    def suspects(self, starts: Floats, label: int) -> Floats:
+        """Those starts that, run on without any trap, aren't then seen on this attractor; the furthest off first."""
+        attractor, states = self.found[label], self.system.start(starts)
+        for share in (0.5, 1, 4):  # of the time that its discovery took, which is ample for most
+            states, misses = self._misses(attractor, states, int(share * attractor.ticks) + 1)
+            away = np.flatnonzero(~(misses <= 1))
+            away = away[np.argsort(misses[away])[::-1]]
+            starts, states = starts[away], states[away]
+            if not away.size:
+                break
+        return starts
+
+    def _misses(self, attractor: Attractor, states: Floats, ticks: int) -> tuple[Floats, Floats]:
+        """The states so much later, and how far they then are from the attractor, where 1 is the most that is on it."""
+        stepper, n = self.sorter.stepper, self.system.n
+        if attractor.outcome.fate == "cycles":
+            states = stepper(states, 1, ticks // 2 + 1)[:, 0]
+            path = stepper(states, _SAMPLES, stride_for(ticks // 2 + 1, _SAMPLES))
+            return path[:, -1], attractor.averages.distance(Averages.of(path[..., :n])) / _SAME_CYCLE
+        states = stepper(states, 1, ticks)[:, 0]
+        if attractor.shape:
+            return states, attractor.shape.misses(states)
+        return states, np.abs(states[:, :n] - attractor.landmarks).max(axis=1) / (_OWN_POINT * self._width)
+
+    def corrects(self, z: Floats, label: int) -> bool:
+        """Decide a start in full that was given this label. If it ends elsewhere, learn where, and shrink the trap."""
+        orbit, outcome = self._in_full(z)
+        if outcome.fate == "undecided" or self._label_of(orbit, outcome) == label:
+            return False
+        _log.debug("the trap of attractor %d took a start that %s elsewhere", label, outcome.fate)
+        self._take_in(orbit, outcome)
+        for _ in range(20):
+            self.found[label].trap = traps.shrunk(self.found[label].trap, 0.5)
+            self._refresh()
+            if self.sorter.patient(z[None])[0] != label:
+                break
+        return True
+
+
+def _on_shape(orbit: Orbit, outcome: Outcome, shape: traps.Shape, averages: Averages) -> bool:
+    """Samples tell chaotic sets apart; only the averages can tell two cycles that lie close together."""
+    if outcome.shape is None or shape.holds(outcome.shape[:: max(1, len(outcome.shape) // 64)]).mean() <= 0.9:
+        return False
+    return outcome.fate == "chaotic" or bool(averages.distance(orbit.window.averages[0]) <= _SAME_CYCLE)

@@ -1,0 +1,72 @@
+"""Weighted Birkhoff averages, which tell whether two stretches of orbit lie on the same invariant set."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ..numerics.arrays import Floats, Ints
+from ..numerics.tolerances import EPS, TINY
+
+SHARP = 1e-9
+"""The agreement that averages over a smooth orbit reach within a few thousand samples."""
+_ROUNDING = 300 * EPS  # Of an orbit's distance from the origin: what rounding piles up along a window.
+_UNMEASURABLE = 1e-3  # With a coarser resolution than this, an orbit is only rounding about a point.
+
+
+@lru_cache(maxsize=16)
+def weights(count: int) -> Floats:
+    """With these, averages over a quasi-periodic orbit converge faster than any power (Das and Yorke, 2018)."""
+    t = (np.arange(count) + 0.5) / count
+    bump = np.exp(-1 / (t * (1 - t)))
+    return bump / bump.sum()
+
+
+@dataclass(frozen=True)
+class Averages:
+    """They are the same for every orbit on one attractor, however it is sampled. Leading axes are a batch."""
+
+    mean: Floats
+    deviation: Floats
+    askew: Floats
+    """The deviation along one oblique direction, which tells how the variables move together."""
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, z: Floats) -> "Averages":
+        """Of samples along the last axis but one."""
+        by_variable, n = z.swapaxes(-1, -2), z.shape[-1]
+        w, offsets = weights(z.shape[-2]), by_variable - by_variable[..., -1:]
+        shift = np.vecdot(offsets, w)
+        offsets -= shift[..., None]
+        askew = np.zeros(shift.shape[:-1])
+        if n > 2:
+            askew = np.sqrt(np.vecdot(np.square(np.cos(np.arange(n)) @ offsets), w) / n)
+        deviation = np.sqrt(np.vecdot(np.square(offsets, out=offsets), w))
+        return cls(mean=z[..., -1, :] + shift, deviation=deviation, askew=askew)
+
+    def __getitem__(self, rows: Ints | int) -> "Averages":
+        return Averages(mean=self.mean[rows], deviation=self.deviation[rows], askew=self.askew[rows])
+
+    @cached_property
+    def size(self) -> Floats:
+        """Of the widest variable."""
+        return self.deviation.max(axis=-1)
+
+    @property
+    def radius(self) -> Floats:
+        """The root-mean-square distance from the mean."""
+        return np.linalg.norm(self.deviation, axis=-1)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def resolution(self) -> Floats:
+        """The smallest relative difference that can be seen."""
+        return SHARP + _ROUNDING * np.abs(self.mean).max(axis=-1) / np.maximum(self.size, TINY)
+
+    @np.errstate(all="ignore")
+    def distance(self, other: "Averages") -> Floats:
+        """Relative to the size of the orbit; infinite where the orbit is too small to measure."""
+        change = np.maximum(np.abs(self.mean - other.mean), np.abs(self.deviation - other.deviation)).max(axis=-1)
+        relative = np.maximum(change, np.abs(self.askew - other.askew)) / self.size
+        return np.where((self.resolution < _UNMEASURABLE) & (self.size < np.inf) & (relative >= 0), relative, np.inf)

@@ -1,0 +1,195 @@
+"""One orbit: a batch of one that keeps its path, and measures what it ends on. It decides nothing itself."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from ..numerics.arrays import Bools, Floats, Ints
+from ..reasons import Reason
+from ..stability.local import Local
+from ..systems import Map
+from ..systems.orbits import Stepper
+from ..systems.stationarity import RestPoints, Stationary
+from . import rotation
+from .batch import Batch, finite_samples, samples_for
+from .census import Ending
+from .escape import locate_loss
+from .outcome import Outcome
+from .rules import RULES
+from .separation import exponent
+
+_PLAIN = {
+    Ending.OVERFLOW: "overflow",
+    Ending.UNBOUNDED: "unbounded",
+    Ending.LINEAR_GROWTH: "linear-growth",
+    Ending.STEADY_DRIFT: "steady-drift",
+    Ending.FROZEN: "frozen",
+}
+_AT_A_POINT = (Ending.SOLUTION, Ending.UNSTABLE_SOLUTION, Ending.NO_SOLUTION, Ending.TRAPPING_REGION)
+_TREND = 1e-3  # A change of this share from one window to the next is worth a word.
+_NEAR_LOSS = 1e-9  # Of its size: an integrator gives up about this near a pole.
+_NEAR_KINK = 1e-6  # An orbit that slides along a kink chatters within about this of it.
+_CENTRED = 1e-7  # Of an orbit's size: a centre this near zero is zero, within the error of the averages.
+_log = logging.getLogger(__name__)
+
+
+class Orbit(Batch):
+    def __init__(self, stepper: Stepper, w: Floats) -> None:
+        super().__init__(stepper, w[None])
+        self._paths, self._ticks = [w[None]], [np.zeros(1)]
+        self._point: Stationary | None = None
+
+    @property
+    def states(self) -> Floats:
+        """The start, and every finite sample since."""
+        return np.vstack(self._paths)
+
+    @property
+    def ticks(self) -> Floats:
+        return np.concatenate(self._ticks)
+
+    @property
+    def last(self) -> Floats:
+        return self._paths[-1][-1]
+
+    def extend(self) -> None:
+        super().extend()
+        states, stride = self.window.states[0], self.window.stride
+        good = len(states) if np.isfinite(states[-1]).all() else int(finite_samples(states))
+        self._record(states[:good], stride)
+        if good < len(states):
+            loss = locate_loss(self.system, self.stepper, self.last[None], stride)
+            self._record(loss.last[loss.steps > 0], int(loss.steps[0]))
+
+    def _record(self, states: Floats, stride: int) -> None:
+        if len(states):
+            self._paths.append(states)
+            self._ticks.append(self._ticks[-1][-1] + stride * np.arange(1.0, len(states) + 1))
+
+    def settle(
+        self,
+        rows: Ints,
+        ending: Ending,
+        attracting: Bools | bool = False,
+        rate: Floats | float = np.nan,
+        points: RestPoints | None = None,
+    ) -> None:
+        super().settle(rows, ending, attracting, rate)
+        if points:
+            self._point = points[0]
+
+    @np.errstate(all="ignore")
+    def outcome(self) -> Outcome:
+        ending = Ending(self.decide(RULES).ending[0])
+        _log.debug("%s: %s, after %d ticks", ending.fate, ending.name.lower(), self._ticks[-1][-1])
+        if ending in _PLAIN:
+            return Outcome(fate=ending.fate, reason=Reason(_PLAIN[ending]))
+        if ending in _AT_A_POINT:
+            return self._at_point(ending)
+        if ending.fate == "cycles":
+            return self._cycle(attracting=ending is Ending.ATTRACTING_CYCLE)
+        if ending is Ending.CHAOS:
+            return self._chaos()
+        if self._point:
+            reason = Reason("stopped-on-singularity", singularity=self._point.obstacle)
+            return Outcome(fate="undecided", reason=reason, point=self._point.z)
+        return Outcome(fate="undecided", reason=self._why_lost() if ending is Ending.UNDEFINED else self._trend())
+
+    def _at_point(self, ending: Ending) -> Outcome:
+        assert self._point is not None
+        local = Local.of(self.system, self.system.algebra.with_dimension(self.system, self._point))
+        judgement, z = local.judgement, local.point.z
+        if ending is Ending.TRAPPING_REGION:
+            reason = Reason("in-trapping-region")
+        elif ending is Ending.NO_SOLUTION:
+            reason = Reason("not-a-solution", gradient=float(np.linalg.norm(self.system.field(z))))
+        else:
+            reason = {
+                "attracting": Reason("point-attracts"),
+                "unstable": Reason("held-on-unstable-point", moved=bool(self.history.extent[0])),
+                "neutral": Reason("point-is-neutral"),
+                "undecided": Reason("attraction-unknown", why=judgement.reason),
+            }[judgement.verdict]
+        attracting = None if judgement.verdict == "undecided" else judgement.verdict == "attracting"
+        rate = local.spectrum.rate
+        return Outcome(fate=ending.fate, reason=reason, attracting=attracting, point=z, rate=rate, local=local)
+
+    def _why_lost(self) -> Reason:
+        system, z = self.system, self.last[: self.system.n]
+        singularity = system.game.singularity(z, system.values, _NEAR_LOSS * (np.abs(z) + _NEAR_LOSS))
+        if singularity and singularity.code != "gradient-not-finite":
+            return Reason("reached-singularity", singularity=singularity)
+        if not isinstance(system, Map) or singularity:
+            return Reason("not-a-number")
+        return Reason("solve-failed") if system.solves else Reason("step-undefined")
+
+    def _trend(self) -> Reason:
+        system, z = self.system, self.last[: self.system.n]
+        sizes = [float(np.ptp(states[:, : system.n], axis=0).max()) for states in self._paths[-3:]]
+        changes = np.diff(sizes) / (sizes[-1] or 1)
+        reaches = self.history.reaches[0, -1 - min(self.windows, 3) :].max(axis=1)
+        singularity = system.game.singularity(z, system.values, _NEAR_KINK)
+        if singularity:
+            trend = "held"
+        elif (np.diff(reaches) > _TREND * reaches[-1]).all():
+            trend = "outward"
+        elif (changes < -_TREND).all():
+            found = system.algebra.solutions(system, z[None])
+            silent = found and Local.of(system, found[0]).judgement.verdict in ("neutral", "undecided")
+            trend = "inward-degenerate" if silent else "inward"
+        else:
+            trend = "moving" if (changes > _TREND).all() else "unsettled"
+        budget = self.stepper.budget
+        return Reason("budget-ended", budget=budget, discrete=system.discrete, trend=trend, singularity=singularity)
+
+    def _can_extend(self) -> bool:
+        return bool(self.stepper.left > 3 * self.window.cost[0])
+
+    def _cycle(self, attracting: bool) -> Outcome:
+        # The fate can be plain before the transient has died, so the orbit is run on for as long as that adds digits.
+        drift = np.inf
+        while self.window.sharpness[0] == 1 and self.window.drift[0] < drift / 2 and self._can_extend():
+            drift = self.window.drift[0]
+            self.extend()
+        turning = self._turning()
+        # Averages feel a transient that swings about the cycle only by its square, so they settle before it has died.
+        for _ in range(3):
+            if turning.nearly_sooner and attracting and self._can_extend():
+                self.extend()
+                turning = self._turning()
+        if attracting:
+            reason = Reason("attracting-cycle", nearly_sooner=turning.nearly_sooner, irregular=turning.irregular)
+        else:
+            reason = Reason("neutral-orbit", irregular=turning.irregular)
+        return replace(
+            self._measured(Outcome(fate="cycles", reason=reason), turning.states),
+            attracting=attracting,
+            steps_per_turn=turning.steps_per_turn,
+            period=turning.period,
+            torus=turning.irregular == "torus",
+        )
+
+    def _turning(self) -> rotation.Turning:
+        states, averages = self._paths[-1], self.window.averages[0]
+        if not self.system.discrete:
+            return rotation.of_flow(self.stepper, states, averages)
+        return rotation.of_map(self.stepper, states, self.window.stride, averages, samples_for(self.system.size))
+
+    def _chaos(self) -> Outcome:
+        rate, error = exponent(self)
+        found = Outcome(
+            fate="chaotic", reason=Reason("chaos", rate=rate, error=error), exponent=rate, exponent_error=error
+        )
+        return self._measured(found, np.vstack(self._paths[-2:]))
+
+    def _measured(self, outcome: Outcome, states: Floats) -> Outcome:
+        z, averages = states[:, : self.system.n], self.window.averages[0]
+        squares, size = np.einsum("ij,ij->i", z, z), float(averages.radius)
+        return replace(
+            outcome,
+            radius=(float(np.sqrt(squares.min())), float(np.sqrt(squares.max()))),
+            centre=np.where(np.abs(averages.mean) < _CENTRED * size, 0.0, averages.mean),
+            size=size,
+            shape=states,
+        )

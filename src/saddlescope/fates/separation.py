@@ -1,0 +1,67 @@
+"""How fast neighbouring orbits part, by Benettin's method: a pair is run, and its gap renormalised, again and again."""
+
+import numpy as np
+
+from ..numerics.arrays import Floats, Ints
+from ..numerics.tolerances import EPS
+from .batch import Batch
+
+_GAP = 1e-8  # Of the orbit's size: √eps, where rounding and nonlinearity do equal harm.
+_GAP_AT_CORNERS = 1e-6  # An integrator is less exact at corners, and its error must stay well below the gap.
+_PAIRS, _ROUNDS = 8, 24  # for deciding
+_TRANSIENT = 1 / 3  # Of the rounds. Shear along a regular orbit parts neighbours too, but only at first.
+_EXPONENTIAL = 0.7  # The logarithm of a sustained growth in one round that is exponential: shear gives under 0.1.
+_CONTRACTING = -0.5  # With less than this, longer rounds would only contract more.
+_PAIRS_FOR_DIGITS = 32
+BRIEF = 2 * _PAIRS * _ROUNDS
+"""Ticks that the shortest test takes."""
+
+
+def _growth(batch: Batch, rows: Ints, pairs: int, rounds: int, stride: int) -> Floats:
+    """By row, pair and round: the logarithm of the factor by which the pair parts in `stride` ticks."""
+    system, window, n = batch.system, batch.window, batch.system.n
+    starts = np.linspace(0, window.states.shape[1] - 1, pairs).astype(int)
+    base, owners = window.states[rows[:, None], starts].reshape(-1, system.size), rows.repeat(pairs)
+    share = _GAP if system.discrete or system.game.smooth else _GAP_AT_CORNERS
+    gap = (share * window.averages.size[owners] + 1e3 * EPS * np.abs(base).max(axis=1))[:, None]
+    offset, logs = np.zeros_like(base), []
+    offset[:, :n] = np.random.default_rng(0).normal(size=n)
+    length = np.linalg.norm(offset[:, :n], axis=1, keepdims=True)
+    for _ in range(rounds):
+        both = np.vstack([base, base + gap / length * offset])
+        base, beside = np.split(batch.run(np.tile(owners, 2), both, 1, stride)[:, 0], 2)
+        offset = beside - base
+        length = np.linalg.norm(offset[:, :n], axis=1, keepdims=True)
+        logs.append(np.log(length / gap))
+    return np.hstack(logs[int(_TRANSIENT * rounds) :]).reshape(len(rows), pairs, -1)
+
+
+def exponential_stride(batch: Batch, rows: Ints) -> tuple[Ints, Floats]:
+    """For each row, a stride over which neighbours keep parting exponentially, or else 0; and by how much they do."""
+    strides, growth = np.zeros(len(rows), int), np.zeros(len(rows))
+    if not batch.system.discrete and batch.system.n <= 2:  # A flow in the plane has no room for chaos.
+        return strides, growth
+    live, stride = np.arange(len(rows)), 1
+    while live.size and BRIEF * stride <= batch.window.ticks:
+        pairs = _growth(batch, rows[live], _PAIRS, _ROUNDS, stride).mean(axis=2)
+        growth[live] = pairs.mean(axis=1)
+        exponential = (np.median(pairs, axis=1) > _EXPONENTIAL) & (growth[live] > 0) & (growth[live] < np.inf)
+        strides[live[exponential]] = stride
+        live, stride = live[~exponential & (growth[live] > _CONTRACTING)], 4 * stride
+    return strides, growth
+
+
+def exponent(batch: Batch) -> tuple[float, float]:
+    """The top Lyapunov exponent of a batch of one chaotic orbit, and a bound on its error.
+
+    The bound is three standard errors, and the change between the halves of the pairs' runs. That shows the bias of a
+    finite run, which fades only slowly where the two leading exponents are equal.
+    """
+    row = np.arange(1)
+    stride = int(exponential_stride(batch, row)[0][0]) or 1
+    rounds = int(np.clip(batch.window.ticks // (_PAIRS_FOR_DIGITS * stride), _ROUNDS, 1024))
+    rates = _growth(batch, row, _PAIRS_FOR_DIGITS, rounds, stride)[0] / (stride * batch.stepper.tick)
+    rates = rates[np.isfinite(rates).all(axis=1)]
+    early, late = (half.mean() for half in np.array_split(rates, 2, axis=1))
+    standard_error = rates.mean(axis=1).std() / len(rates) ** 0.5
+    return float(rates.mean()), float(3 * standard_error + abs(early - late) / 2)

@@ -1,0 +1,77 @@
+"""One run for each cell of a grid of parameters."""
+
+import logging
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from ..numerics.arrays import Floats, Ints
+from ..systems import System
+from ..systems.orbits import Stepper
+from . import jobs
+from .census import FATES, Census
+from .rules import census
+
+_WORK = 1e12  # operations, if no run were decided early
+_CHECKING = 0.2  # of the steps
+_LONGER = 8  # times the budget, for a check: a transient that passed for the fate then has time to end
+_FEWEST_CHECKS = 2  # for each way in which cells ended
+_log = logging.getLogger(__name__)
+
+
+class Sweep:
+    def __init__(self, system: System, axes: list[tuple[int, Floats]], z: Floats, budget: int | None) -> None:
+        """Each axis is a parameter's place in p and its values. Cells are numbered with the first running fastest."""
+        self._system, self._axes, self._z = system, axes, z
+        self._shape = [len(values) for _, values in axes]
+        self.count = int(np.prod(self._shape))
+        self._cost = self._stepper().cost
+        longest = 2**17 if system.discrete else 2**16
+        self.budget = budget or int(np.clip(_WORK / (self.count * self._cost), 2**12, longest))
+
+    def _at(self, cells: Ints) -> System:
+        system = self._system
+        for (index, values), places in zip(self._axes, np.unravel_index(cells, self._shape, "F"), strict=True):
+            system = system.changed(index, values[places])
+        return system
+
+    def _stepper(self) -> Stepper:
+        middle = np.ravel_multi_index([length // 2 for length in self._shape], self._shape, order="F")
+        return Stepper(self._at(np.asarray(middle)), self._z, wide=True)
+
+    def __call__(self, tile: tuple[Ints | range, int], stop: Event | None) -> Census:
+        cells, budget = tile
+        system = self._at(np.array(cells))
+        return census(self._stepper(), system.start(np.tile(self._z, (len(cells), 1))), budget, system.p, stop=stop)
+
+    def _run(self, found: Census, cells: Ints | range, budget: int, client: Any) -> None:
+        # In a smaller tile, the last few undecided runs would leave most vector lanes idle.
+        size = max(1, min(max(32, 512 // self._system.size), int(2e6 / self._cost)))
+        tiles = [(cells[first : first + size], budget) for first in range(0, len(cells), size)]
+        jobs.run(self, tiles, lambda tile, part: found.fill(tile[0], part), client)
+
+    def fill(self, found: Census, client: Any = None) -> int:
+        """Decide every cell, and return how many were checked by a longer run.
+
+        If such a run ends otherwise, all the cells that the same rule decided get the longer run too.
+        """
+        self._run(found, range(self.count), self.budget, client)
+        sample = self._sample(found)
+        if not sample.size:
+            return 0
+        again = self((sample, _LONGER * self.budget), None)
+        wrong = (again.fate != found.fate[sample]) & (again.fate != FATES.index("undecided"))
+        if wrong.any():
+            _log.debug("%d of %d cells ended otherwise in a longer run", wrong.sum(), len(sample))
+            doubted = np.flatnonzero(np.isin(found.ending, found.ending[sample[wrong]]))
+            self._run(found, doubted, _LONGER * self.budget, client)
+        return len(sample)
+
+    def _sample(self, found: Census) -> Ints:
+        random, chosen = np.random.default_rng(0), [np.empty(0, int)]
+        for ending in np.unique(found.ending[found.fate != FATES.index("undecided")]):
+            cells = np.flatnonzero(found.ending == ending)
+            count = int(np.clip(_CHECKING / _LONGER * len(cells), _FEWEST_CHECKS, 128))
+            chosen.append(random.choice(cells, min(count, len(cells)), replace=False))
+        return np.concatenate(chosen)

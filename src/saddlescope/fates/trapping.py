@@ -1,0 +1,64 @@
+"""Trapping regions about an attracting point: ellipsoids in a norm that its linearisation contracts."""
+
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ..numerics.arrays import Floats
+from ..stability.local import Local
+
+_ON_THE_BOUND = 1e12  # The weight of a variable that a step lands on its bound: it has to be there, to rounding.
+_LEAST_WEIGHT = 1e-30  # Rounding can make an eigenvalue of a very thin norm negative.
+_WORK = 3e7  # operations for one test of an ellipsoid
+
+
+@lru_cache(maxsize=8)
+def _in_ball(count: int, size: int) -> Floats:
+    """Half fill the unit ball, and half are spread over the smaller scales that those would miss."""
+    random = np.random.default_rng(0)
+    offsets, even = random.normal(size=(count, size)), random.uniform(size=count)
+    radii = np.where(np.arange(count) % 2, (0.01 + 0.99 * even) ** 0.5, 10 ** (-3 * even))
+    return offsets * (radii / np.linalg.norm(offsets, axis=1))[:, None]
+
+
+class TrappingRegion:
+    """It is tested at samples, so it is evidence and no proof."""
+
+    def __init__(self, local: Local) -> None:
+        norm = local.linearisation.contracting_norm
+        assert norm is not None
+        self._local, self._norm, self._moving = local, norm, local.linearisation.moving
+
+    @cached_property
+    def _root(self) -> Floats:
+        values, vectors = np.linalg.eigh(self._norm)
+        return (vectors * np.sqrt(values.clip(_LEAST_WEIGHT))).T
+
+    @property
+    def root(self) -> Floats:
+        """R, on the whole state, such that ‖R(w − w*)‖ is the radius."""
+        embed = self._moving.embed
+        return self._moving.padded(embed(embed(self._root).T).T, _ON_THE_BOUND)
+
+    @np.errstate(all="ignore")
+    def contracts(self, radius: float) -> bool:
+        """Whether the real system moves inward at sampled points of this ellipsoid and of smaller ones."""
+        system, moving = self._local.system, self._moving
+        if not moving.dimension or radius == 0:
+            return True
+        ball = _in_ball(int(np.clip(_WORK / system.compiled.cost, 256, 2048)), moving.dimension)
+        states = self._local.state + moving.embed(radius * ball @ np.linalg.inv(self._root).T)
+        states[:, : system.n] = system.constraint.project(states[:, : system.n])
+        offsets, motion = moving.coordinates(states - self._local.state), system.motion(states)
+        if (motion - moving.confine(motion)).any():
+            return False
+        motion = moving.coordinates(motion)
+        ahead = offsets + motion / 2 if system.discrete else offsets
+        at_the_point = ~offsets.any(axis=1)  # In a corner, the projection puts many samples there.
+        return bool(((np.vecdot(ahead @ self._norm, motion) < 0) | at_the_point).all())
+
+    def captures(self, w: Floats) -> bool:
+        offset = w - self._local.state
+        if (offset - self._moving.confine(offset)).any():
+            return False
+        return self.contracts(float(np.linalg.norm(self._root @ self._moving.coordinates(offset))))
