@@ -1,8 +1,11 @@
 import _thread
 import os
+import pickle
 import signal
+import sys
 import threading
 import time
+import types
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +14,7 @@ from distributed import Client, LocalCluster
 from pytest import approx
 
 import saddlescope as ss
-from saddlescope.fates import attractors, sorting
+from saddlescope.fates import attractors, jobs, sorting
 from saddlescope.methods import AGDA, EGM, GDA, OGDA, PPM, Flow, Momentum
 from saddlescope.stability.search import Search
 
@@ -222,3 +225,14 @@ def test_the_error_of_a_sampled_share_covers_the_truth():
         covered.append(abs(left.fraction - truth) <= left.fraction_error < 0.11)
     assert np.mean(covered) >= 0.9
     assert f"{left.fraction:.0%} ± " in str(result)
+
+
+def test_a_users_method_reaches_workers_that_lack_its_module(monkeypatch):
+    module = types.ModuleType("mine")
+    monkeypatch.setitem(sys.modules, "mine", module)
+    exec(
+        "import saddlescope as ss\n@ss.method\ndef half(game, z, step): return -step * game.field(z) / 2", vars(module)
+    )
+    payload = jobs._packed(module.half(0.1))
+    monkeypatch.delitem(sys.modules, "mine")
+    assert ends(formula("x^2 - y^2"), pickle.loads(payload), resolution=4) == [("converges", True, 1)]

@@ -38,6 +38,8 @@ class Attractor:
     """That the orbit which found it took."""
     averages: Averages
     shape: traps.Shape | None = None
+    adjusted: bool = False
+    """Its trap has been widened or corrected, and is not to be widened again."""
 
     @cached_property
     def landmarks(self) -> Floats:
@@ -115,7 +117,10 @@ class Attractors:
             self.others.setdefault(ESCAPED, outcome)
             return False
         if outcome.attracting or outcome.fate == "chaotic":
-            if self._known(orbit, outcome) or len(self.found) >= MAX_ATTRACTORS:
+            label = self._label_of(orbit, outcome)
+            if label is not None:
+                return orbit.census.ending[0] == Ending.TRAPPING_REGION and self._widen(self.found[label])
+            if len(self.found) >= MAX_ATTRACTORS or any(_on_shape(orbit, outcome, *each) for each in self._untrapped):
                 return False
             if self._add(orbit, outcome):
                 return True
@@ -123,10 +128,6 @@ class Attractors:
         wiser = not self.sorter.families
         self.sorter = self.sorter.until(self.sorter.horizon, families=True)
         return wiser
-
-    def _known(self, orbit: Orbit, outcome: Outcome) -> bool:
-        without_trap = any(_on_shape(orbit, outcome, shape, averages) for shape, averages in self._untrapped)
-        return without_trap or self._label_of(orbit, outcome) is not None
 
     def _label_of(self, orbit: Orbit, outcome: Outcome) -> int | None:
         def same(attractor: Attractor) -> bool:
@@ -145,19 +146,18 @@ class Attractors:
         ticks = int(orbit.ticks[-1] * orbit.stepper.tick / stepper.tick) + 1
         prober = stepper.fork(int(100 * self._operations / stepper.cost))
         prober.expect(orbit.stepper.spent / ticks, _PROBE_LEEWAY)
-        marks = np.vstack([self._stationary, *(attractor.landmarks for attractor in self.found)])
+        marks = self._marks(outcome.point)
         shape, averages = None, orbit.window.averages[0]
         if outcome.shape is not None:
             shape = traps.Shape(outcome.shape, n, finite=self.system.discrete and bool(outcome.period))
             trap = traps.tube(label, shape, prober, min(ticks // 3, 2**16))
         else:
             assert outcome.local is not None
-            marks = marks[np.abs(marks - outcome.local.point.z).max(axis=1) > _OWN_POINT * self._width]
             if outcome.local.linearisation.contracting_norm is None:
                 ball = traps.Shape(outcome.local.state[None], n, finite=True, size=self._width / 4)
                 trap = traps.tube(label, ball, prober, ticks)
             else:
-                trap = traps.ellipsoid(label, outcome.local, self._width)
+                trap = traps.ellipsoid(label, outcome.local, self._width / 4)
         _log.debug("attractor %d %s, and %s", label, outcome.fate, "has a trap" if trap else "no trap fits it")
         if trap is None:
             self._untrapped += [(shape, averages)] if shape and outcome.fate == "cycles" else []
@@ -168,6 +168,24 @@ class Attractors:
         self.found.append(new)
         self._refresh()
         return True
+
+    def _marks(self, own: Floats | None) -> Floats:
+        """The points that a trap has to stay clear of."""
+        marks = np.vstack([self._stationary, *(attractor.landmarks for attractor in self.found)])
+        return marks if own is None else marks[np.abs(marks - own).max(axis=1) > _OWN_POINT * self._width]
+
+    def _widen(self, attractor: Attractor) -> bool:
+        """For a point that draws orbits in too slowly to reach its trap: the largest that could hold the whole box."""
+        if attractor.adjusted:
+            return False
+        attractor.adjusted, local = True, attractor.outcome.local
+        assert local is not None
+        reach = float(np.linalg.norm(np.abs(self.sorter.box - local.point.z).max(axis=0)))
+        wider = traps.ellipsoid(attractor.trap.label, local, 2 * reach)
+        if wider:
+            attractor.trap = traps.clear_of(wider, self._marks(local.point.z))
+            self._refresh()
+        return wider is not None
 
     def _refresh(self) -> None:
         self.sorter = replace(self.sorter, traps=[attractor.trap for attractor in self.found])
@@ -203,6 +221,7 @@ class Attractors:
         if outcome.fate == "undecided" or self._label_of(orbit, outcome) == label:
             return False
         _log.debug("the trap of attractor %d took a start that %s elsewhere", label, outcome.fate)
+        self.found[label].adjusted = True
         self._take_in(orbit, outcome)
         for _ in range(20):
             self.found[label].trap = traps.shrunk(self.found[label].trap, 0.5)

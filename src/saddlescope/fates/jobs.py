@@ -1,5 +1,6 @@
 """Tiles of independent work, on this machine's threads or on a Dask cluster, with progress and Ctrl-C."""
 
+import io
 import logging
 import os
 import pickle
@@ -15,6 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..errors import require
+from ..methods.contract import Rule
 
 Tile = TypeVar("Tile")
 T = TypeVar("T")
@@ -87,11 +89,10 @@ def _on_threads(work: Work[Tile, T], tiles: Sequence[Tile], keep: Keep[Tile, T])
 
 def _on_cluster(work: Work[Tile, T], tiles: Sequence[Tile], keep: Keep[Tile, T], client: Any) -> None:
     with require("cluster"):
-        import cloudpickle
         import distributed
 
     # The work is sent as a task, not scattered, so that the scheduler can make it again if a worker dies.
-    shared = client.submit(bytes, cloudpickle.dumps(work), pure=False)
+    shared = client.submit(bytes, _packed(work), pure=False)
     futures = client.map(_remotely, tiles, [shared] * len(tiles), pure=False)
     waiting = dict(zip(futures, tiles, strict=True))
     losses = []
@@ -114,6 +115,21 @@ def _on_cluster(work: Work[Tile, T], tiles: Sequence[Tile], keep: Keep[Tile, T],
     if losses:
         _log.warning("The cluster gave up on %d of %d tiles: %s", len(losses), len(tiles), losses[0])
         raise Abandoned
+
+
+def _packed(work: Work[Any, Any]) -> bytes:
+    """A user's method travels whole, and not by its name, since the workers may not have the user's module."""
+    import cloudpickle
+
+    class Packer(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: object) -> object:
+            return (
+                object.__reduce_ex__(value, self.proto) if isinstance(value, Rule) else super().reducer_override(value)
+            )
+
+    buffer = io.BytesIO()
+    Packer(buffer).dump(work)
+    return buffer.getvalue()
 
 
 @lru_cache(maxsize=1)

@@ -53,10 +53,10 @@ class Shape:
         return self.misses(states) <= 1
 
 
-def ellipsoid(label: int, local: Local, width: float) -> Trap | None:
-    """The largest trapping region about a point, up to a quarter of the box's `width`."""
+def ellipsoid(label: int, local: Local, largest: float) -> Trap | None:
+    """The largest trapping region about a point, up to this radius."""
     region = TrappingRegion(local)
-    for radius in width / 4 * 0.5 ** np.arange(40):
+    for radius in largest * 0.5 ** np.arange(40):
         if region.contracts(_MARGIN * radius):
             return Trap(label=label, centres=local.state[None], root=region.root / radius)
     return None
