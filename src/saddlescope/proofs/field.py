@@ -14,6 +14,7 @@ from ..engines.rational import RATIONAL, replaced, slopes, symbols, vector
 from ..engines.terms import FUNCTIONS, MAX_POWER, ONE, PI, Term, Unprovable, lift, make
 from ..expressions.lowering import hazards
 from ..expressions.tree import Expr, fold, nodes, number
+from ..games.constraints import Bounds
 from ..games.exact import exactly
 from ..games.game import Game
 from ..numerics.arrays import Floats
@@ -66,6 +67,8 @@ class ExactField:
     def __init__(self, game: Game, symbolic: Sequence[int] = ()) -> None:
         if game.symbolic is None:
             raise Unprovable(Reason("proof-needs-formula"))
+        if game.constraint.binds and not isinstance(game.constraint, Bounds):  # The proofs see only its hull.
+            raise Unprovable(Reason("proof-needs-bounds"))
         self.game = game
         self._source = game.symbolic
         self._nodes = nodes(self._source.written)

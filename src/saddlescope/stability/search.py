@@ -22,8 +22,8 @@ _log = logging.getLogger(__name__)
 _SMALL_GAP = 1e-3  # Of the box: a gap this small is about one point, and no place to search at length.
 _CREEP = 1e-4  # In the equations' unit: how far short of a degenerate point Newton's method may stop.
 _ROUNDING = 1e-11  # and how far from a regular one
-_REACHES = 10, 1e4  # the boxes that are searched beyond the given one, against its size
-_WORK_BEYOND = WORK / 32  # for each of them
+_REACH = 10  # of the proof beyond a box, against the box's size
+_WORK_BEYOND = WORK / 16
 _FARTHEST_START = 1e6  # against the box's size
 _FAR_STARTS = 64
 _MOST_UNBOUNDED = 12  # With more than this many where no proof ends the list, it is probably endless.
@@ -82,7 +82,8 @@ def _in_box(equations: Stationarity, box: Floats, effort: float) -> Search:
     truncated = len(points) > most
     complete = bool(census and census.complete) and not truncated
     _log.debug("search: %d points, %d of them proved; complete: %s", len(points), len(zeros), complete)
-    return Search(points[:most], complete, gaps=census.gaps if census else [], starts=starts, truncated=truncated)
+    gaps = census.gaps if census else []
+    return Search(points=points[:most], complete=complete, gaps=gaps, starts=starts, truncated=truncated)
 
 
 def _order(z: Floats, box: Floats) -> tuple[float, ...]:
@@ -148,15 +149,10 @@ def points_beyond(system: System, box: Floats) -> Search:
         return Search([])
     equations = Stationarity(system, box)
     centre, half = box.mean(axis=0), (box[1] - box[0]) / 2
-    zeros: list[Zero] = []
-    most = _MOST_UNBOUNDED
-    for reach in _REACHES:
-        census = _census(system, centre + np.outer([-reach, reach], half), _WORK_BEYOND)
-        zeros += [zero for zero in census.zeros if not equations.inside(zero.point)] if census else []
-        if not (census and census.complete) or len(zeros) > most_points(system):
-            break
-        most = most_points(system)
-    proved = _described(equations, _nearest_first(zeros, box)[: len(_REACHES) * (most + 1)])
+    census = _census(system, centre + np.outer([-_REACH, _REACH], half), _WORK_BEYOND)
+    most = most_points(system) if census and census.complete else _MOST_UNBOUNDED
+    zeros = [zero for zero in census.zeros if not equations.inside(zero.point)] if census else []
+    proved = _described(equations, _nearest_first(zeros, box)[: most + 1])
 
     count = min(_FAR_STARTS, affordable_starts(system, 1 / 8))
     distances = _FARTHEST_START ** spread(count, 1, 1) ** 2

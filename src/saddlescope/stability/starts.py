@@ -123,6 +123,6 @@ def _connected_to(equations: Stationarity, first: Root, others: list[Root]) -> l
 
 
 def _signs(equations: Stationarity, root: Root) -> tuple[int, int]:
-    jacobian = equations.jacobian(root.point[None])[0]
+    jacobian = np.nan_to_num(equations.jacobian(root.point[None])[0], posinf=0, neginf=0)
     real, zero = np.linalg.eigvals(jacobian).real, _ZERO * np.abs(jacobian).max()
     return int((real > zero).sum()), int((real < -zero).sum())

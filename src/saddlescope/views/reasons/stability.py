@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from ...reasons import Reason
 from .games import singular
 
+_LEAST_REACH = 1e-15  # A gap can be a single point.
+
 
 def _outside(point: Sequence[float]) -> str:
     where = ", ".join(f"{value:.10g}" for value in point)
@@ -25,9 +27,9 @@ def _only_in(boxes: Sequence[Sequence[Sequence[float]]]) -> str:
         return "It is proved that any other point in the box lies in the parts that --json lists as not_excluded."
     places = []
     for box in boxes:
-        reach = max(high - low for low, high in box)
+        reach = max(max(high - low, 32 * math.ulp(high), _LEAST_REACH) for low, high in box)
         digits = 1 - math.floor(math.log10(reach))
-        centre = ", ".join(f"{round((low + high) / 2, digits) + 0.0:.15g}" for low, high in box)
+        centre = ", ".join(repr(round((low + high) / 2, digits) + 0.0).removesuffix(".0") for low, high in box)
         places.append(f"within {0.6 * reach:.2g} of ({centre})")  # Half of the reach, and room for the rounding.
     return f"It is proved that any other point in the box has each variable {', or '.join(places)}."
 
