@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.tolerances import EPS, TINY
 
 SHARP = 1e-9
@@ -64,9 +64,14 @@ class Averages:
         """The smallest relative difference that can be seen."""
         return SHARP + _ROUNDING * np.abs(self.mean).max(axis=-1) / np.maximum(self.size, TINY)
 
+    @property
+    def measurable(self) -> Bools:
+        """Whether the orbit is more than rounding about a point."""
+        return self.resolution < _UNMEASURABLE
+
     @np.errstate(all="ignore")
     def distance(self, other: "Averages") -> Floats:
         """Relative to the size of the orbit; infinite where the orbit is too small to measure."""
         change = np.maximum(np.abs(self.mean - other.mean), np.abs(self.deviation - other.deviation)).max(axis=-1)
         relative = np.maximum(change, np.abs(self.askew - other.askew)) / self.size
-        return np.where((self.resolution < _UNMEASURABLE) & (self.size < np.inf) & (relative >= 0), relative, np.inf)
+        return np.where(self.measurable & (self.size < np.inf) & (relative >= 0), relative, np.inf)

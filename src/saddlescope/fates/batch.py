@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from threading import Event
 
 import numpy as np
@@ -31,7 +32,7 @@ _log = logging.getLogger(__name__)
 
 def samples_for(size: int) -> int:
     """The states kept of each window: fewer of a large game, to bound the memory."""
-    return int(np.clip(2**21 // size, 8, 4096))
+    return min(max(2**21 // size, 8), 4096)
 
 
 def stride_for(ticks: int, samples: int) -> int:
@@ -109,7 +110,7 @@ class Window:
     def ticks(self) -> int:
         return self.states.shape[1] * self.stride
 
-    @property
+    @cached_property
     def sharpness(self) -> Ints:
         """2 where the averages have settled to their resolution, 1 where they have coarsely, and 0 elsewhere."""
         drift, resolution = self.drift - self.integration_error, self.averages.resolution
@@ -147,15 +148,15 @@ class Batch:
         """Until every orbit is settled or out of budget, or `stop` is set."""
         while not (stop and stop.is_set()):
             self.extend()
+            rows = np.arange(len(self._undecided))
             for rule in rules:
-                rows = np.flatnonzero(self._undecided)
-                if rows.size:
-                    rule(self, rows)
-                if settled := rows.size - self._undecided.sum():
-                    _log.debug(
-                        "%s decided %d of %d orbits in window %d", rule.__name__, settled, rows.size, self.windows
-                    )
-            running = np.flatnonzero(self._undecided & ~self.window.ending)
+                rule(self, rows)
+                before, rows = rows.size, self._undecided.nonzero()[0]
+                if rows.size < before:
+                    _log.debug("%s decided %d of %d in window %d", rule.__name__, before - rows.size, before, self.windows)
+                if not rows.size:
+                    break
+            running = rows[~self.window.ending[rows]]
             if not running.size:
                 break
             self._keep(running)
@@ -242,8 +243,9 @@ class Batch:
         self._last, self._averages = self.window.last, averages
 
     def _keep(self, rows: Ints) -> None:
-        sharpest = np.maximum(self.history.sharpest, self.window.sharpness)
-        self.history = replace(self.history, sharpest=sharpest)[rows]
-        self.system = self.system.select(rows)
-        self._last, self._averages = self.window.last[rows], self.window.averages[rows]
-        self._undecided = np.ones(len(rows), bool)
+        self.history.sharpest = np.maximum(self.history.sharpest, self.window.sharpness)
+        if len(rows) < len(self._undecided):
+            self.history = self.history[rows]
+            self.system = self.system.select(rows)
+            self._last, self._averages = self.window.last[rows], self.window.averages[rows]
+            self._undecided = np.ones(len(rows), bool)

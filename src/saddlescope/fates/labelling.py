@@ -20,6 +20,7 @@ from .starts import Starts
 _WORK = 1e11  # operations for one pass over the open starts, when no budget is given
 _CENSUS = 40  # A start that is put to the fate rules costs about this many times its horizon.
 _CHECKING = 0.2  # of the work
+_CHECK = 2  # Checking a start takes about so many times the ticks that its attractor's discovery took.
 _OVERHEAD = 30  # Steps that it costs to make, sieve and store a start.
 _FEWEST_CHECKS, _MOST_CHECKS = 16, 2048  # for each attractor
 _IN_FULL = 4  # Of those that aren't seen to arrive, so many are put to the fate rules.
@@ -113,7 +114,7 @@ class Labelling:
         work = _CHECKING * (self.steps[sample].mean() + _OVERHEAD) * len(self.labels)
         for label, attractor in enumerate(list(attractors.found)):
             rows = sample[labels == label]
-            affordable = int(work * len(rows) / len(sample) / attractor.ticks)
+            affordable = int(work * len(rows) / len(sample) / (_CHECK * attractor.ticks))
             rows = rows[: np.clip(affordable, _FEWEST_CHECKS, _MOST_CHECKS)]
             if rows.size:
                 starts = self.starts(rows)

@@ -111,6 +111,8 @@ def neutral_orbit(batch: Batch, rows: Ints) -> None:
     Either a nudged orbit holds just as steadily, or the orbit itself has held for very long.
     """
     rows = rows[batch.window.drift[rows] <= _neutral_drift(batch, rows)]
+    if not rows.size:
+        return
     long = _held_long(batch)[rows]
     batch.settle(rows[long], Ending.NEUTRAL_ORBIT)
     rows = rows[~long]

@@ -63,7 +63,8 @@ def _settle_at(batch: Batch, rows: Ints, points: RestPoints) -> None:
 def trapping_region(batch: Batch, rows: Ints) -> None:
     """The orbit is too slow to arrive, but it is inside a region that contracts to an attracting solution."""
     window, algebra = batch.window, batch.system.algebra
-    rows = rows[window.frozen[rows] | window.ending[rows] | batch.newly_settled[rows]]
+    only_rounding = window.frozen | ~window.averages.measurable
+    rows = rows[(only_rounding | window.ending | batch.newly_settled)[rows]]
     if not (rows.size and algebra.dense):
         return
     points = algebra.solutions(batch.system.select(rows), window.last[rows, : batch.system.n])

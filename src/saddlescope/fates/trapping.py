@@ -9,6 +9,7 @@ from ..stability.local import Local
 
 _ON_THE_BOUND = 1e12  # The weight of a variable that a step lands on its bound: it has to be there, to rounding.
 _LEAST_WEIGHT = 1e-30  # Rounding can make an eigenvalue of a very thin norm negative.
+_LEAST_RADIUS = 1e-7  # Of the point's size. Much closer in, rounding would hide a slow contraction.
 _WORK = 3e7  # operations for one test of an ellipsoid
 
 
@@ -61,4 +62,5 @@ class TrappingRegion:
         offset = w - self._local.state
         if (offset - self._moving.confine(offset)).any():
             return False
-        return self.contracts(float(np.linalg.norm(self._root @ self._moving.coordinates(offset))))
+        radius = np.linalg.norm(self._root @ self._moving.coordinates(offset))
+        return self.contracts(float(max(radius, _LEAST_RADIUS * np.abs(self._local.state).max())))
