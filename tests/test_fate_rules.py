@@ -20,7 +20,7 @@ WITNESSES = {
     "linear_law": (formula("x y"), GDA(1e-6), (1, 1), 2**14, Ending.LINEAR_GROWTH),
     "steady_drift": (formula("x + softplus(x) - y^2"), GDA(0.1), (1, 1), 2**14, Ending.STEADY_DRIFT),
     "at_rest": (catalog("stall"), EGM(2), (3, 1), 2**12, Ending.NO_SOLUTION),
-    "attracting_cycle": (catalog("quartic-super"), EGM(0.002), (1, 1), 2**14, Ending.ATTRACTING_CYCLE),
+    "attracting_cycle": (catalog("quartic-super"), EGM(0.002), (1, 1), 2**17, Ending.ATTRACTING_CYCLE),
     "trapping_region": (formula("x y"), EGM(1e-4), (1, 1), 2**12, Ending.TRAPPING_REGION),
     "frozen": (formula("x^2 - y^2"), GDA(1e-20), (1, 1), 2**12, Ending.FROZEN),
     "neutral_orbit": (field("x y - x; y - x y"), Flow(), (2, 1), 2**16, Ending.NEUTRAL_ORBIT),

@@ -39,7 +39,7 @@ def _run(arguments: Sequence[str]) -> tuple[str, int]:
     except SystemExit:  # This is how argparse ends --help and --version.
         return help_text.getvalue(), _ANSWERED
 
-    from .verbs import printed, respond  # Only now is NumPy loaded.
+    from .verbs import printed, respond
 
     # Standard output is for the answer alone, whatever a user's own file prints.
     with redirect_stdout(sys.stderr), _logging() if options.verbose else nullcontext():

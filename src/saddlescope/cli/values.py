@@ -10,7 +10,7 @@ Span = tuple[float, float]
 
 
 def number(text: str, what: str) -> float:
-    from ..expressions.parser import constant  # It loads NumPy and CasADi, which --help shouldn't wait for.
+    from ..expressions.parser import constant
 
     return constant(re.sub(r"(?<=\d)_(?=\d)", "", text), what)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jax.lax import GatherScatterMode
 
-from ..games.transparency import custom_name
+from ..engines.transparency import custom_name
 from .tracing import ELEMENTWISE, Traced, tree
 from .tree import FUNCTIONS
 

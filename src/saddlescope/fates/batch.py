@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from threading import Event
 
@@ -153,7 +153,9 @@ class Batch:
                 rule(self, rows)
                 before, rows = rows.size, self._undecided.nonzero()[0]
                 if rows.size < before:
-                    _log.debug("%s decided %d of %d in window %d", rule.__name__, before - rows.size, before, self.windows)
+                    _log.debug(
+                        "%s decided %d of %d in window %d", rule.__name__, before - rows.size, before, self.windows
+                    )
                 if not rows.size:
                     break
             running = rows[~self.window.ending[rows]]

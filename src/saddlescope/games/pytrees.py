@@ -16,13 +16,13 @@ with require("jax"):
 
 from ..engines.arrays import JaxEngine
 from ..engines.base import Array, Compiled
+from ..engines.transparency import check_custom, transparent
 from ..expressions import tracing
 from ..expressions.tokens import canonical
 from ..expressions.tree import symbol
 from ..expressions.unrolling import NotUnrolled, unrolled
 from .sources import MAX_VARIABLES, numbered
 from .symbolic import Structure, Symbolic
-from .transparency import check_custom, transparent
 
 DRAWS = 64
 

@@ -134,7 +134,7 @@ class System(ABC):
             from .algebra import DENSE
 
             return DENSE
-        from .matrix_free import MATRIX_FREE  # SciPy takes long to load, so small games go without.
+        from .matrix_free import MATRIX_FREE
 
         return MATRIX_FREE
 

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
+from ..engines.transparency import transparent
 from ..errors import InputError
-from ..games.transparency import transparent
 from ..numerics.arrays import Floats
 from ..numerics.krylov import Product
 from .optax_rules import rules

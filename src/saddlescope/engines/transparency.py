@@ -10,9 +10,9 @@ import numpy as np
 from jax.extend.core import jaxpr_as_fun
 from jax.extend.core.primitives import copy_p
 
-from ..engines.base import Array, Compiled, Engine
 from ..errors import InputError
 from ..numerics.arrays import Floats
+from .base import Array, Compiled, Engine
 
 _TRUE = {"logaddexp": "jax", "relu": "jax", "smoothed": "saddlescope"}
 
