@@ -5,6 +5,7 @@ from oracles import CASES, RandomGame, build
 
 from saddlescope.engines import native
 from saddlescope.engines.graph import GRAPH
+from saddlescope.engines.sieve import RUNNING, Sieve, Trap
 from saddlescope.systems import Map
 
 
@@ -44,3 +45,10 @@ def test_a_large_step_rounds_alike_however_it_was_compiled():
     assert iterator.cost > native._SMALL
     hasty, careful = (iterator(start, system.p, samples, 1) for samples in (10, 2 * native._LONG))
     assert np.array_equal(hasty, careful[:, :10])
+
+
+def test_a_flat_trap_takes_what_is_in_it_and_loses_nothing_else():
+    sieve = Sieve([Trap(0, np.array([[0.2, -0.21]]), np.diag([10, 1e18]))], size=2, watched=2, far=1e15)
+    states, labels = np.array([[0.25, -0.21], [0.25, 0.3], [1e10, -1e10]]), np.full(3, RUNNING)
+    assert sieve(states, np.zeros(3), np.arange(3), labels) == 2
+    assert labels.tolist() == [0, RUNNING, RUNNING]

@@ -145,3 +145,8 @@ def test_a_result_survives_pickling(verb, options):
     result = getattr(ss, verb)(ss.Game.from_catalog("quartic-super").with_params(alpha=200), "egm,ogda", **options)
     copy = pickle.loads(pickle.dumps(result))
     assert (copy.to_dict(), str(copy)) == (result.to_dict(), str(result))
+
+
+def test_an_orbit_that_only_rounding_moves_has_converged():
+    game = formula("0.001 (x - 0.7)^2 + (x - 0.7)(y - 0.3)")
+    assert run(game, AGDA(0.5), (0.7 + 1e-12, 0.3), budget=2**16).fate == "converges"

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.arrays import Floats, Ints
+from ..numerics.tolerances import EPS
 from .llvm import Body, Index, Module
 from .native import Program
 
 RUNNING, ESCAPED, BROKEN = -1, -2, -3
 _CELLS = 128
+_FLATTEST = 1e-6  # The least extent of a trap along the grid, as a share of the greatest.
 _PER_CELL = 6
 
 
@@ -60,6 +62,8 @@ class Sieve:
             plane = _widest_plane(centres, watched)
             places = centres @ plane.T
             reach = np.array([trap.reach(plane) for trap in traps])[owners]
+            # A trap on a bound is flat, and a grid with no width would turn every state into NaN.
+            reach = np.maximum(reach, np.maximum(_FLATTEST * reach.max(), 8 * EPS * np.abs(places)))
             low = (places - reach).min(axis=0)
             # The outermost cells stay empty, and everything beyond them is clamped into them.
             scale = (_CELLS - 2.001) / ((places + reach).max(axis=0) - low)

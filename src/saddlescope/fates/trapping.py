@@ -35,11 +35,10 @@ class TrappingRegion:
         values, vectors = np.linalg.eigh(self._norm)
         return (vectors * np.sqrt(values.clip(_LEAST_WEIGHT))).T
 
-    @property
-    def root(self) -> Floats:
-        """R, on the whole state, such that ‖R(w − w*)‖ is the radius."""
+    def root(self, radius: float) -> Floats:
+        """R, on the whole state, such that ‖R(w − w*)‖ < 1 within this radius."""
         embed = self._moving.embed
-        return self._moving.padded(embed(embed(self._root).T).T, _ON_THE_BOUND)
+        return self._moving.padded(embed(embed(self._root / radius).T).T, _ON_THE_BOUND)
 
     @np.errstate(all="ignore")
     def contracts(self, radius: float) -> bool:

@@ -58,7 +58,7 @@ def ellipsoid(label: int, local: Local, largest: float) -> Trap | None:
     region = TrappingRegion(local)
     for radius in largest * 0.5 ** np.arange(40):
         if region.contracts(_MARGIN * radius):
-            return Trap(label=label, centres=local.state[None], root=region.root / radius)
+            return Trap(label=label, centres=local.state[None], root=region.root(radius))
     return None
 
 
