@@ -208,3 +208,28 @@ def test_a_branch_stops_on_its_bound_and_not_past_it():
     result = ss.bifurcate(game, Flow(), vary={"c": (-1.5, 0.5)})
     assert result.notes == ["y meets its bound near c = -1.", "y meets its bound near c = 0."]
     assert max(len(track.values) for track in result.branches) < 200
+
+
+@pytest.mark.slow
+def test_a_narrow_window_of_a_large_game_whose_products_are_cheap():
+    """It is a fortieth of the range wide, and nothing at a few samples across the range hints at it."""
+    jnp = pytest.importorskip("jax.numpy")
+
+    def objective(x, y, a):
+        damping = 1 - 2 * jnp.exp(-(((a - 0.62) / 0.015) ** 2))
+        return damping * (x[0] ** 2 - y[0] ** 2) / 2 + x[0] * y[0] + x[1:] @ x[1:] - y[1:] @ y[1:]
+
+    game = ss.Game.from_jax(objective, np.zeros(110), np.zeros(110), {"a": 0})
+    found = [(e.type, e.value) for e in events(game, Flow(), a=(0, 1))]
+    assert found == [("hopf", approx(0.62 + side * 0.015 * np.log(2) ** 0.5)) for side in (-1, 1)]
+
+
+def test_a_side_branch_is_spurious_only_if_its_points_are_no_solutions():
+    switch = "x - 0.1 - (S x)^2/((S x)^2 + (0.5y)^2 + 0.25); y - 0.1 - (S y)^2/((S y)^2 + (0.5x)^2 + 0.25)"
+    meetings = [e for e in events(field(switch, {"S": 1}), S=(0.1, 2.5)) if e.type == "branch-point"]
+    assert meetings
+    assert [e.note for e in meetings] == [None] * len(meetings)
+    # EGM rests wherever its half step lands on a solution, which begins to happen where s·J has the eigenvalue 1.
+    for text in ("x^2 - y^2/4", "x^2 + x^4 - y^2/4", "x^2 + x^3 - y^2/4"):
+        (event,) = events(formula(text), EGM(), "map", start=(0, 0), step=(0.1, 1))
+        assert (event.value, event.note.code) == (approx(0.5), "side-branch-spurious")

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..bifurcations.along import Along
 from ..bifurcations.branches import Branch, Family
-from ..bifurcations.events import Along
 from ..engines.base import Array
 from ..games.game import Game
 from ..methods.contract import Method
@@ -41,8 +41,8 @@ def penalty_branch(system: System, point: Stationary, box: Floats) -> Branch | N
     if point.degenerate or not size:
         return None
     penalised = system.on(regularised(game))
-    family = Family(penalised, Range(_PENALTY, 0.0, _SWAMPS * float(size)), len(game.params), box)
-    branch = family.branch(family.seed(point.z, 0.0), confined=False, forward=True)
+    family = Family(penalised, Range(_PENALTY, 0.0, _SWAMPS * float(size)), box, confined=False)
+    branch = family.branch(family.seed(point.z, 0.0), forward=True)
     if branch is None:
         return None
     onward = np.cumprod([node.tangent[-1] > 0 for node in branch.nodes]).sum()
@@ -54,8 +54,7 @@ class PenaltyPath:
 
     def __init__(self, method: Method, branch: Branch) -> None:
         self._family = branch.family
-        game = self._family.game
-        self._along = Along(method.name, primary(game, method), len(game.params) - 1, branch, leading=True)
+        self._along = Along(method.name, primary(self._family.game, method), branch, leading=True)
 
     @cached_property
     def stable(self) -> Interval | None:
@@ -68,7 +67,7 @@ class PenaltyPath:
         return 0.0 if neutral_without else edge, far
 
     def at(self, penalty: float) -> Local | None:
-        values, points, _ = self._along.curve()
+        values, points, _ = self._along.samples(self._along.scan.places)
         rising = np.cumprod(np.r_[True, np.diff(values) > 0]).astype(bool)
         if penalty > values[rising][-1]:
             return None

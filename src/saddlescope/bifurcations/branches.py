@@ -1,120 +1,148 @@
 """Branches of stationary points along one parameter, round folds and on through branch points."""
 
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..numerics.arrays import Floats
-from ..numerics.chains import SHORT, Chain, passes
-from ..numerics.continuation import Curve, Solution, correct, follow, length
+from ..numerics.arrays import Bools, Floats
+from ..numerics.chains import Chain
+from ..numerics.continuation import Curve, Solution, axis, correct, length
+from ..numerics.walks import End, Guide, both_ways, in_order, one_way
 from ..systems import System
 from ..systems.linear import field_jacobian
 from ..systems.ranges import Range
 from ..systems.stationarity import Stationarity
 
-_MAX_NODES = 2000
+LEAVES_THE_BOX = End("box")
+_AROUND = (-7e-4, 9e-4)  # Of a step. They are uneven, so that what lies between is not at the very middle.
+_BESIDE = 1e-3  # Of the range: far enough from a branch point for Newton's method to tell the branches apart.
+_DISTANCES = (0.003, 0.03, 0.3)  # From a branch point, at which a side branch may be that far along.
+_NULL = 1e-6  # Of the largest singular value: one below this is zero, within the error of a branch point.
+_MOST_MIXES = 30
 
 
 class Family(Curve):
     """Stationarity with one parameter free. The unknowns are the scaled point, then the range's coordinate."""
 
     largest = 1 / 40
+    batched = True
+    leaps = True
+    switches = True
+    """Whether side branches can be looked for."""
 
-    def __init__(self, system: System, span: Range, index: int | None, box: Floats) -> None:
-        """`index` is the parameter's place among the game's, or None if it belongs to the method."""
-        self.system, self.span, self._index, self.box = system, span, index, box
-        self.game = game = system.game
-        self.scale = (box[1] - box[0]) / 4 * max(1, game.size / 200) ** 0.5
+    def __init__(self, system: System, span: Range, box: Floats, confined: bool = True) -> None:
+        """If it is `confined`, branches are followed only inside the box."""
+        self.system = system
+        self.game = system.game
+        self.span = span
+        self.box = box
+        self.confined = confined
+        index = span.index(system)
+        self.index = index if index < system.parameters.length("game") else None
+        """The parameter's place among the game's; None if it belongs to the method, so that the points stay put."""
+        self.scale = (box[1] - box[0]) / 4
         self.width = float((box[1] - box[0]).max())
-        self.batched = system.algebra.dense
         self._equations = Stationarity(system, box)
 
     def system_at(self, t: float | Floats) -> System:
-        return self.system if self._index is None else self.system.changed(self._index, self.span.value(t))
-
-    def values(self, t: float | Floats) -> Floats:
-        return self.system_at(t).values
+        return self.system if self.index is None else self.system.changed(self.index, self.span.value(t))
 
     def at(self, t: float | Floats) -> Stationarity:
         return self._equations.at(self.system_at(t))
 
-    def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
-        equations, point = self.at(u[..., -1]), u[..., :-1] * self.scale
-        jacobian = np.zeros((*point.shape, u.shape[-1]))
-        jacobian[..., :-1] = equations.jacobian(point) * self.scale
-        if self._index is not None:
-            slopes = field_jacobian(self.game, parameters=True)(equations.project(point), equations.system.values)
-            jacobian[..., -1] = slopes[..., self._index] * self.span.slope(u[..., -1:])
-        return equations.f(point), jacobian
-
-    def corner_between(self, u: Floats, v: Floats) -> Any:
-        if not self.system.constraint.binds:
-            return False
-        here, there = (self.point(w) == w[..., :-1] * self.scale for w in (u, v))
-        return (here != there).any(axis=-1)
-
     def seed(self, z: Floats, t: float) -> Floats:
         return np.r_[self.at(t).lift(z) / self.scale, t]
 
-    def point(self, u: Floats) -> Floats:
-        return self._equations.project(u[..., :-1] * self.scale)
+    def lifted(self, u: Floats) -> Floats:
+        """The unknowns of `Stationarity`, which lie beyond a constraint that holds the point."""
+        return u[..., :-1] * self.scale
 
-    def branch(self, seed: Floats, confined: bool = True, forward: bool = False) -> "Branch | None":
-        """The branch through a solution, until it leaves the range, or the box if it is `confined`."""
-        start = correct(self, seed, np.r_[0 * seed[1:], 1])
+    def point(self, u: Floats) -> Floats:
+        return self._equations.project(self.lifted(u))
+
+    def free(self, u: Floats) -> Bools:
+        return self.system.constraint.free(self.lifted(u))
+
+    def inside(self, u: Floats) -> bool:
+        return self._equations.inside(self.lifted(u))
+
+    def evaluate(self, u: Floats) -> tuple[Floats, Floats]:
+        equations, lifted = self.at(u[..., -1]), self.lifted(u)
+        jacobian = np.zeros((*lifted.shape, u.shape[-1]))
+        jacobian[..., :-1] = equations.jacobian(lifted) * self.scale
+        if self.index is not None:
+            slopes = field_jacobian(self.game, parameters=True)(equations.project(lifted), equations.system.values)
+            jacobian[..., -1] = slopes[..., self.index] * self.span.slope(u[..., -1:])
+        return equations.f(lifted), jacobian
+
+    def corner_between(self, u: Floats, v: Floats) -> Bools | bool:
+        return self.system.constraint.binds and (self.free(u) != self.free(v)).any(axis=-1)
+
+    def stride(self, start: Solution, node: Solution) -> float:
+        """Far from its start the point may take longer steps, but the parameter may not."""
+        if self.confined:
+            return 1.0
+        away = float(length(node.u[:-1] - start.u[:-1]))
+        return max(1.0, min(away, 1 / (abs(node.tangent[-1]) + 1e-300)))
+
+    def orientations(self, solutions: Sequence[Solution]) -> Floats:
+        """Signs that stay the same along a branch, except across a branch point."""
+        jacobians = self.evaluate(np.array([solution.u for solution in solutions]))[1]
+        tangents = np.array([solution.tangent for solution in solutions])
+        return np.linalg.slogdet(np.concatenate([jacobians, tangents[:, None]], axis=1))[0]
+
+    def branch(self, seed: Floats, forward: bool = False) -> "Branch | None":
+        """The branch through a solution; if `forward`, only from there on as the parameter grows."""
+        start = correct(self, seed, axis(seed))
         if start is None:
             return None
-        ahead = self._side(start, confined)
-        closed = len(ahead) > 2 and ahead[-1] is start
-        behind = [] if closed or forward else self._side(Solution(start.u, -start.tangent), confined)
-        nodes = [*(Solution(s.u, -s.tangent) for s in reversed(behind)), start, *ahead]
+        guide = _PointGuide(self)
+        legs = [one_way(guide, start)] if forward else both_ways(guide, start)
+        nodes = in_order(legs)
         return Branch(self, nodes) if len(nodes) > 1 else None
 
-    def _side(self, start: Solution, confined: bool) -> list[Solution]:
-        nodes, checked = [start], 0
-        while True:
-            nodes += islice(self._onward(nodes[-1], start, confined), max(0, _MAX_NODES - len(nodes)))
-            for i in self._reversals(nodes[checked:]) + checked:
-                if closer := self._closely(nodes[i], nodes[i + 1]):
-                    nodes, checked = nodes[: i + 1] + closer, i + len(closer)
-                    break
-            else:
-                return nodes[1:]
+    def switch_branches(self, u: Floats) -> list[Floats]:
+        """Solutions on the branches near the branch point u, by Newton's method from along its null vectors."""
+        _, sizes, directions = np.linalg.svd(self.evaluate(u)[1][:, :-1])
+        null = directions[sizes <= max(_NULL * sizes[0], sizes[-1])]
+        mixes = np.random.default_rng(0).integers(-1, 2, (min(3 ** len(null), _MOST_MIXES), len(null)))
+        ways = np.vstack([null, -null, mixes @ null])
+        starts = np.vstack([u[:-1] + distance * ways for distance in _DISTANCES]) * self.scale
+        seeds = []
+        for t in (u[-1] - _BESIDE, u[-1] + _BESIDE):
+            ends = self.at(t).newton(starts, 60) / self.scale
+            ends = ends[np.isfinite(ends).all(axis=1)]
+            distinct = np.unique(ends.round(6), axis=0, return_index=True)[1]
+            seeds += [np.r_[end, t] for end in ends[distinct]]
+        return seeds
 
-    def _onward(self, before: Solution, start: Solution, confined: bool) -> Iterator[Solution]:
-        for node in follow(self, before, self.largest, growth=not confined, leaps=self.batched):
-            if before is not start and passes(self, before, node, start.u):
-                yield start
-                return
-            yield node
-            if not 0 <= node.u[-1] <= 1 or (confined and not self._equations.inside(node.u[:-1] * self.scale)):
-                return
-            before = node
 
-    def _reversals(self, nodes: list[Solution]) -> NDArray[np.intp]:
-        """The steps over which the orientation changes: they pass a branch point, or jump to a branch close by."""
-        if not self.batched or len(nodes) < 2:
-            return np.empty(0, int)
-        jacobians, tangents = self.evaluate(np.array([s.u for s in nodes]))[1], np.array([s.tangent for s in nodes])
-        signs = np.linalg.slogdet(np.concatenate([jacobians, tangents[:, None]], axis=1))[0]
-        return np.flatnonzero(signs[1:] * signs[:-1] < 0)
+class _Oriented(NamedTuple):
+    solution: Solution
+    orientation: float
 
-    def _closely(self, a: Solution, b: Solution) -> list[Solution]:
-        """Ever shorter steps from a towards b: round a sharp bend, or just past a branch point, if any succeed.
 
-        Beside a branch point the corrector strays, so the step over it has to be short enough to interpolate.
+class _PointGuide(Guide[_Oriented]):
+    batch = 48
+    overshoots = True  # An event on the very edge of the range then shows as a change of sign.
+
+    def __init__(self, family: Family) -> None:
+        super().__init__(family, family.largest)
+        self.family = family
+
+    def examine(self, solutions: Sequence[Solution]) -> list[_Oriented]:
+        return list(map(_Oriented, solutions, self.family.orientations(solutions).tolist()))
+
+    def ends_at(self, start: Solution, node: Solution) -> End | None:
+        return LEAVES_THE_BOX if self.family.confined and not self.family.inside(node.u) else None
+
+    def doubts(self, stops: Sequence[_Oriented], stop: _Oriented) -> bool:
+        """It has passed a branch point, or jumped to a branch close by.
+
+        Beside a branch point the corrector strays, so the step over one has to be short enough to interpolate.
         """
-        gap, nodes = length(b.u - a.u), [a]
-        for node in islice(follow(self, a, gap / 4), 200) if gap > SHORT else ():
-            if self._reversals([nodes[-1], node]).size:
-                return nodes[1:] + (self._closely(nodes[-1], node) or [node])
-            nodes.append(node)
-            if length(node.u - a.u) > 1.5 * gap:
-                return nodes[1:]
-        return []
+        return stops[-1].orientation * stop.orientation < 0
 
 
 class Branch(Chain[Family]):
@@ -122,21 +150,14 @@ class Branch(Chain[Family]):
     def family(self) -> Family:
         return self.curve
 
+    @property
+    def closed(self) -> bool:
+        return self.nodes[0] is self.nodes[-1]
+
     def around(self, place: float) -> "Branch":
         """A piece so short that it can be interpolated to rounding, without the corrector."""
-        return Branch(self.family, self.at_all([place - 7e-4, place + 9e-4]))
+        return Branch(self.family, self.at_all([place + offset for offset in _AROUND]))
 
-    def offshoots(self, u: Floats) -> list[Floats]:
-        """Solutions on other branches near the branch point u: Newton's method from along its null vectors."""
-        family = self.family
-        _, sizes, directions = np.linalg.svd(family.evaluate(u)[1][:, :-1])
-        null = directions[sizes <= max(1e-6 * sizes[0], sizes[-1])]
-        mixes = np.random.default_rng(0).integers(-1, 2, (min(3 ** len(null), 30), len(null)))
-        ways = np.vstack([null, -null, mixes @ null])
-        starts = np.vstack([u[:-1] + distance * ways for distance in (0.003, 0.03, 0.3)]) * family.scale
-        seeds = []
-        for t in (u[-1] - 1e-3, u[-1] + 1e-3):
-            ends = family.at(t).newton(starts, 60) / family.scale
-            ends = ends[np.isfinite(ends).all(axis=1)]
-            seeds += [np.r_[ends[i], t] for i in np.unique(ends.round(6), axis=0, return_index=True)[1]]
-        return seeds
+    def turns_at(self, place: float) -> bool:
+        before, after = self.around(place).nodes
+        return bool(before.tangent[-1] * after.tangent[-1] < 0)

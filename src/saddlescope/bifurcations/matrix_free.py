@@ -1,47 +1,78 @@
 """One stationary point of a large game followed along a parameter, and where its leading mode crosses zero."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ..engines.base import Array
+from ..errors import InputError
 from ..numerics.arrays import Complexes, Floats
+from ..numerics.continuation import Solution, Solver
 from ..numerics.crossings import Crossing, Scan
 from ..numerics.iterative import SURE, solve
 from ..numerics.spectrum import Spectrum
+from ..reasons import Reason
 from ..stability.local import Local
-from ..systems import shared
+from ..systems import System, shared
+from ..systems.base import MAX_DENSE
 from ..systems.linear import field_product
 from ..systems.matrix_free import Krylov, price
+from ..systems.ranges import Range
+from .along import Along
 from .branches import Family
-from .events import Along, Bifurcation
+
+_FORCING = 1e-8  # The relative residual of each Newton step: two such steps reach rounding.
+_SCAN_WORK = 3e7  # Operations in one Arnoldi step at all of the samples together.
+_FEWEST_SAMPLES = 5
+_MOST_SAMPLES = 33
 
 
 class KrylovFamily(Family):
     """Its Jacobian is a product, and its bordered systems are solved by GMRES."""
 
     largest = 1 / 12
+    batched = False
+    leaps = False
+    switches = False
 
-    def evaluate(self, u: Floats) -> tuple[Floats, Any]:
-        game, values, z = self.game, self.values(u[-1]), self.point(u)
-        slope = np.zeros(game.size)
-        if self._index is not None:
+    def __init__(self, system: System, span: Range, box: Floats, confined: bool = True) -> None:
+        if system.constraint.binds:
+            raise InputError(f"With bounds, a point can be followed only in a game of up to {MAX_DENSE} variables.")
+        super().__init__(system, span, box, confined)
+        self.scale = self.scale * (system.n / MAX_DENSE) ** 0.5  # So that a step of each variable stays a fair one.
 
-            def change(z: Array, p: Array, v: Array) -> Array:
-                return game.engine.jvp(lambda q: game.raw_field.trace(z, q), p, v)
+    def _sensitivity(self, z: Floats, values: Floats) -> Floats:
+        """The derivative of F by the parameter."""
+        game, count = self.game, len(values)
+        if self.index is None:
+            return np.zeros(game.size)
 
-            compiled = shared(game, "F_p", lambda: game.engine.compile(change, game.size, len(values), len(values)))
-            slope = compiled(z, values, np.eye(len(values))[self._index]) * self.span.slope(u[-1])
-        return game.raw_field(z, values), (lambda v: field_product(game)(z, values, v * self.scale), slope)
+        def change(z: Array, p: Array, v: Array) -> Array:
+            return game.engine.jvp(lambda q: game.raw_field.trace(z, q), p, v)
 
-    def solve(self, jacobian: Any, border: Floats, right: Floats) -> Floats:
-        product, slope = jacobian
-        if not (slope.any() or right[:-1].any() or border[:-1].any()):  # The point stays where it is.
-            return right / border[-1]
-        columns = [solve(lambda v: np.append(product(v[:-1]) + slope * v[-1], border @ v), b, 1e-8) for b in right.T]
-        return np.transpose(columns)
+        compiled = shared(game, "F_p", lambda: game.engine.compile(change, game.size, count, count))
+        return compiled(z, values, np.eye(count)[self.index])
+
+    def linearised(self, u: Floats) -> tuple[Floats, Solver]:
+        system, z = self.system_at(u[-1]), self.point(u)
+        slope = self._sensitivity(z, system.values) * self.span.slope(u[-1])
+        product = field_product(self.game)
+
+        def solver(border: Floats, right: Floats) -> Floats:
+            def bordered(v: Floats) -> Floats:
+                return np.append(product(z, system.values, v[:-1] * self.scale) + slope * v[-1], border @ v)
+
+            if not (slope.any() or right[:-1].any() or border[:-1].any()):  # The point stays where it is.
+                return right / border[-1]
+            return np.transpose([solve(bordered, column, _FORCING) for column in right.T])
+
+        return system.field(z), solver
+
+    def orientations(self, solutions: Sequence[Solution]) -> Floats:
+        """Products give no determinant."""
+        return np.zeros(len(solutions))
 
 
 @dataclass(frozen=True)
@@ -49,34 +80,38 @@ class KrylovAlong(Along):
     _known: dict[float, Local] = field(default_factory=dict)
     _vectors: dict[float, Complexes] = field(default_factory=dict)
 
+    @property
+    def caveats(self) -> list[Reason]:
+        return [Reason("leading-mode-sampled")]
+
     def local(self, place: float) -> Local:
+        """Its leading mode is looked for from that of the nearest place that is known."""
         if place not in self._known:
             plain = super().local(place)
             point = plain.point
-            near = min(self._vectors, key=lambda other: abs(other - place), default=None)
-            vector = None if near is None else self._vectors[near]
-            krylov = Krylov(plain.system, point.z, point.error, point.face, near=vector, hasty=True)
-            self._known[place], self._vectors[place] = Local(point, krylov), krylov.found.vector
+            nearest = min(self._vectors, key=lambda other: abs(other - place), default=None)
+            near = None if nearest is None else self._vectors[nearest]
+            krylov = Krylov(plain.system, point.z, point.error, point.face, near=near, hasty=True)
+            self._known[place] = Local(point, krylov)
+            self._vectors[place] = krylov.found.vector
         return self._known[place]
 
     def spectra(self, places: Floats) -> Spectrum:
         each = [self.local(float(place)).spectrum for place in places]
-        values, growth, error = (
-            np.array([getattr(s, name)[:1] for s in each]) for name in ("eigenvalues", "growth", "error")
+        return Spectrum(
+            eigenvalues=np.array([spectrum.eigenvalues[:1] for spectrum in each]),
+            growth=np.array([spectrum.growth[:1] for spectrum in each]),
+            error=np.array([spectrum.error[:1] for spectrum in each]) * SURE,
+            discrete=self.system.discrete,
         )
-        return Spectrum(values, growth, error * SURE, each[0].discrete)
 
     @cached_property
     def scan(self) -> Scan:
+        """The cheaper a product is, the more closely the range is sampled."""
         last = len(self.branch.nodes) - 1
-        affordable = int(min(33, 3e7 / price(field_product(self.system.game), self.system.size)))
-        count = max(5, last // 4, affordable)
+        affordable = int(min(_MOST_SAMPLES, _SCAN_WORK / price(field_product(self.system.game), self.system.size)))
+        count = max(_FEWEST_SAMPLES, last // 4, affordable)
         return Scan(self.spectra, np.linspace(0, last, count), leading=True, depth=2 + affordable // 8)
 
-    def bifurcations(self) -> tuple[list[Bifurcation], list[str]]:
-        found, notes = super().bifurcations()
-        return found, [*notes, "The leading mode was sampled along the range, so a narrow window can be missed."]
-
-    def _steady(self, crossing: Crossing, multiplicity: int) -> Bifurcation:
-        before, after = self.branch.around(crossing.at).nodes
-        return self._event(crossing, "fold" if before.tangent[-1] * after.tangent[-1] < 0 else "branch-point", 1)
+    def sharpened(self, crossing: Crossing) -> tuple[Along, Crossing]:
+        return self, crossing

@@ -1,21 +1,38 @@
 """Closed curves as chains of short arcs, each the polynomial through evenly spaced points, and their geometry."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from numpy.typing import NDArray
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Floats, Ints
+from ..numerics.tolerances import TINY
 
 DEGREE = 10
-_PLACES, _POWERS = np.linspace(-1, 1, DEGREE + 1), np.arange(DEGREE + 1)
-_COEFFICIENTS = np.linalg.inv(np.vander(_PLACES, increasing=True)).T
+_CENTRED = 1e-9  # Of a curve's size: a coordinate of its centre that is smaller is zero within its error.
+_CONTENDER = 3e-3  # Of a curve's width: an arc's peak is no farther than this above the best of its points.
+_PLACES = np.linspace(-1, 1, DEGREE + 1)
+_POWERS = np.arange(DEGREE + 1)
 _DERIVATIVE = np.diag(_POWERS[1:], -1)
+# An arc's points, times these, give its polynomial; that and its two derivatives; its mean; and its last two
+# Chebyshev coefficients.
+_COEFFICIENTS = np.linalg.inv(np.vander(_PLACES, increasing=True)).T
 _TAYLOR = np.hstack([_COEFFICIENTS, _COEFFICIENTS @ _DERIVATIVE, _COEFFICIENTS @ _DERIVATIVE @ _DERIVATIVE])
 _AVERAGE = _COEFFICIENTS @ ((_POWERS % 2 == 0) / (_POWERS + 1))
 _TAIL = np.linalg.inv(chebyshev.chebvander(_PLACES, DEGREE))[-2:].T
+
+
+class Geometry(TypedDict):
+    """The fields of a Cycle that its points alone give."""
+
+    radius: tuple[float, float]
+    centre: Floats
+    size: float
+    low: Floats
+    high: Floats
+    shape: Floats
+    phases: Floats | None
 
 
 def cut(paths: Floats) -> Floats:
@@ -30,12 +47,13 @@ def roughness(points: Floats) -> Floats:
 
 
 def _peaks(rows: Floats) -> Floats:
-    """The greatest value of the polynomial through each row."""
+    """The greatest value of the polynomial through each row, by Newton's method from its greatest point."""
     taylor = (rows @ _TAYLOR).reshape(-1, 3, DEGREE + 1)
-    t, best = _PLACES[rows.argmax(axis=1)], rows.max(axis=1)
+    t = _PLACES[rows.argmax(axis=1)]
+    best = rows.max(axis=1)
     for _ in range(4):
         value, slope, bend = np.einsum("ijk,ik->ji", taylor, np.vander(t, DEGREE + 1, increasing=True))
-        t = (t - (slope / np.minimum(bend, -1e-300)).clip(-1 / DEGREE, 1 / DEGREE)).clip(-1, 1)
+        t = (t - (slope / np.minimum(bend, -TINY)).clip(-1 / DEGREE, 1 / DEGREE)).clip(-1, 1)
         best = np.maximum(best, value)
     return best
 
@@ -46,7 +64,7 @@ class Arcs:
 
     points: Floats
     durations: Floats
-    owners: NDArray[np.int_]
+    owners: Ints
     """The number of each arc's curve."""
 
     @classmethod
@@ -55,30 +73,36 @@ class Arcs:
         points = cut(np.vstack([shape, shape[:1]]))
         return cls(points, np.ones(len(points)), np.zeros(len(points), int))
 
-    def geometries(self) -> list[dict[str, Any]]:
-        """For each curve, the fields of a Cycle that its points alone give."""
-        points, owners, n = self.points, self.owners, self.points.shape[1]
+    def geometries(self) -> list[Geometry]:
+        points, owners = self.points, self.owners
         firsts = np.flatnonzero(np.diff(owners, prepend=-1))
         shares = self.durations / np.add.reduceat(self.durations, firsts)[owners]
         centres = np.add.reduceat(shares[:, None] * (points @ _AVERAGE), firsts)
         offsets = points - centres[owners, :, None]
         sizes = np.sqrt(np.add.reduceat(shares * (np.einsum("ijk,ijk->ik", offsets, offsets) @ _AVERAGE), firsts))
-        centres[np.abs(centres) < 1e-9 * sizes[:, None]] = 0
+        centres[np.abs(centres) < _CENTRED * sizes[:, None]] = 0
+
         lows, highs = self._extremes(firsts)
-        radii = zip(np.sqrt(np.maximum(lows[:, -1], 0)).tolist(), np.sqrt(highs[:, -1]).tolist(), strict=True)
-        shapes = points[..., :-1].swapaxes(1, 2).reshape(-1, n)
+        nearest = np.sqrt(np.maximum(lows[:, -1], 0)).tolist()
+        farthest = np.sqrt(highs[:, -1]).tolist()
+        shapes = points[..., :-1].swapaxes(1, 2).reshape(-1, points.shape[1])
         steps = (shares / DEGREE).repeat(DEGREE)
         phases = np.cumsum(steps) - steps - owners.repeat(DEGREE)
         edges = [*(DEGREE * firsts).tolist(), len(shapes)]
-        parts = list(map(slice, edges, edges[1:]))
-        columns = radii, centres, sizes.tolist(), lows[:, :-1], highs[:, :-1]
-        names = "radius", "centre", "size", "low", "high"
         return [
-            dict(zip(names, values, strict=True), shape=shapes[part], phases=phases[part])
-            for part, *values in zip(parts, *columns, strict=True)
+            Geometry(
+                radius=(nearest[i], farthest[i]),
+                centre=centres[i],
+                size=float(sizes[i]),
+                low=lows[i, :-1],
+                high=highs[i, :-1],
+                shape=shapes[own],
+                phases=phases[own],
+            )
+            for i, own in enumerate(map(slice, edges, edges[1:]))
         ]
 
-    def _extremes(self, firsts: NDArray[np.int_]) -> tuple[Floats, Floats]:
+    def _extremes(self, firsts: Ints) -> tuple[Floats, Floats]:
         """Of each variable, and then of the squared distance from the origin."""
         table = np.concatenate([self.points, np.einsum("ijk,ijk->ik", self.points, self.points)[:, None]], axis=1)
         table = np.ascontiguousarray(table.transpose(2, 0, 1))  # NumPy is slow to reduce along a short last axis.
@@ -86,21 +110,23 @@ class Arcs:
         tops = table.max(axis=0)
         best = np.maximum.reduceat(tops, firsts)
         widths = best + np.roll(best, best.shape[1] // 2, axis=1)
-        contenders = tops >= (best - 3e-3 * widths)[self.owners]
+        contenders = tops >= (best - _CONTENDER * widths)[self.owners]
         tops[contenders] = _peaks(table[:, contenders].T)
         lows, highs = np.split(np.maximum.reduceat(tops, firsts), 2, axis=1)
         return -lows, highs
 
 
-def scatter(points: Floats) -> dict[str, Any]:
-    """The same fields for points that lie on no smooth curve."""
-    distances, centre = np.linalg.norm(points, axis=1), points.mean(axis=0)
+def scatter(points: Floats) -> Geometry:
+    """Of points that lie on no smooth curve."""
+    distances = np.linalg.norm(points, axis=1)
+    centre = points.mean(axis=0)
     size = float(np.linalg.norm(points.std(axis=0)))
-    return {
-        "radius": (float(distances.min()), float(distances.max())),
-        "centre": np.where(np.abs(centre) < 1e-9 * size, 0.0, centre),
-        "size": size,
-        "low": points.min(axis=0),
-        "high": points.max(axis=0),
-        "shape": points,
-    }
+    return Geometry(
+        radius=(float(distances.min()), float(distances.max())),
+        centre=np.where(np.abs(centre) < _CENTRED * size, 0.0, centre),
+        size=size,
+        low=points.min(axis=0),
+        high=points.max(axis=0),
+        shape=points,
+        phases=None,
+    )

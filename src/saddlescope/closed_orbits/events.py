@@ -1,71 +1,82 @@
 """What happens between two neighbours on a branch of cycles: a fold, a junction, or another change of stability."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
-import numpy as np
-
-from ..numerics.brackets import bracket
-from ..numerics.continuation import Solution, correct, interpolated
-from .endings import Landmark, Stop
+from ..numerics.chains import Test, singular_zero, zero_between
+from ..numerics.continuation import Solution
+from ..reasons import Reason
+from .endings import LEVEL, Landmark, Stop
 from .filling import joined
-from .junctions import crossing, is_fold, tip
+from .junctions import is_fold
 from .loops import Loop
 
+_TEST_ERROR = 5e-9  # Of a tangent or a multiplier, which come from the integrator's derivatives.
+_COMPLEX = 1e-6  # A multiplier's imaginary part below this is rounding.
 
-def between(loop: Loop, a: Solution, b: Solution, test: Callable[[Solution], float]) -> Stop | None:
+
+class Event(NamedTuple):
+    mark: Landmark
+    stop: Stop | None
+    """The cycle there, if it can be located."""
+    turns: bool
+    """Whether the branch turns back at it."""
+
+
+def _slope(solution: Solution) -> float:
+    return float(solution.tangent[-1])
+
+
+def _stop_at(loop: Loop, solution: Solution | None) -> Stop | None:
+    if not (solution and 0 <= solution.u[-1] <= 1):
+        return None
+    cycle = loop.describe(solution.u)
+    return Stop(solution, cycle) if cycle.sound else None
+
+
+def _critical(stop: Stop) -> Stop:
+    return Stop(stop.solution, replace(stop.cycle, attracting=None))
+
+
+def stop_between(loop: Loop, a: Stop, b: Stop, test: Test) -> Stop | None:
     """The cycle between two neighbours at which `test` changes sign."""
-    if not (pair := joined(a, b)):
-        return None
-    found: dict[float, Solution | None] = {}
-
-    def value(t: float) -> float:
-        solution = found[t] = correct(loop, interpolated(*pair, np.array([t]))[0], pair[1].u - pair[0].u)
-        result = test(solution) if solution else 0.0
-        return 0.0 if abs(result) < 1e-10 else result
-
-    here, there = value(0.0), value(1.0)  # Solved again, since a tangent lags one iteration behind its point.
-    if not here * there < 0:
-        return None
-    zero = found[t := bracket(value, 0.0, 1.0, here, there)[0]] or crossing(loop, *pair, t, test)
-    stop = Stop(zero, loop.describe(zero.u)) if zero and 0 <= zero.u[-1] <= 1 else None
-    return stop if stop and stop.cycle.sound else None
+    pair = joined(a.solution, b.solution)
+    return _stop_at(loop, zero_between(loop, *pair, test, error=_TEST_ERROR)) if pair else None
 
 
 def meeting(loop: Loop, a: Stop, b: Stop) -> Stop | None:
     """Where the branch turns back between two neighbours, if that is on meeting another and not at a fold."""
-    if is_fold(loop, a.cycle, b.cycle) or not (pair := joined(a.solution, b.solution)):
-        return None
-    cycle = loop.describe((there := tip(loop, *pair)).u)
-    return Stop(there, replace(cycle, attracting=None)) if cycle.sound and 0 <= there.u[-1] <= 1 else None
+    pair = None if is_fold(loop, a.cycle, b.cycle) else joined(a.solution, b.solution)
+    tip = _stop_at(loop, singular_zero(loop, *pair, _slope)) if pair else None
+    return _critical(tip) if tip else None
 
 
-def event(loop: Loop, before: Stop, after: Stop, turns: bool) -> tuple[Landmark | None, Stop | None, bool]:
-    """The event, the cycle there if it can be located, and whether the branch turns back at it."""
-
+def event_between(loop: Loop, before: Stop, after: Stop, turns: bool) -> Event | None:
     def growth(solution: Solution) -> float:
         return (loop.describe(solution.u).rate or 0) * loop.turn(solution.u)
 
-    a, b = before.solution, after.solution
     changes = {before.cycle.attracting, after.cycle.attracting} == {True, False}
-    if turns and after.cycle.attracting is not None and (there := meeting(loop, before, after)):
-        return Landmark("branch-point", there.cycle.value or 0.0), there, True
-    turn = between(loop, a, b, lambda s: s.tangent[-1]) if turns or changes else None
-    if there := turn or (between(loop, a, b, growth) if changes else None):
-        turning = "fold" if is_fold(loop, before.cycle, after.cycle) else "branch-point"
-        mark = Landmark(turning if turn else _kind_of_change(there), there.cycle.value or 0.0)
-        return mark, Stop(there.solution, replace(there.cycle, attracting=None)), bool(turn)
+    if turns and after.cycle.attracting is not None and (tip := meeting(loop, before, after)):
+        return Event(Landmark("branch-point", tip.value), tip, turns=True)
+    if (turns or changes) and (turn := stop_between(loop, before, after, _slope)):
+        kind = "fold" if is_fold(loop, before.cycle, after.cycle) else "branch-point"
+        return Event(Landmark(kind, turn.value), _critical(turn), turns=True)
     if not changes:
-        return None, None, False
-    low, high = sorted(loop.value(s.u) or 0.0 for s in (a, b))
-    return Landmark("stability-change", (low + high) / 2, f"between {low:.8g} and {high:.8g}"), None, False
+        return None
+    if change := stop_between(loop, before, after, growth):
+        return Event(Landmark(_kind_of_change(change), change.value), _critical(change), turns=False)
+    low, high = sorted((before.value, after.value))
+    mark = Landmark("stability-change", (low + high) / 2, Reason("somewhere-between", low=low, high=high))
+    return Event(mark, None, turns=False)
 
 
 def _kind_of_change(stop: Stop) -> str:
     if stop.cycle.multipliers is None:
         return "stability-change"
     leading = stop.cycle.multipliers[0]
-    if abs(leading.imag) > 1e-6 or leading.real < 0:
-        return "torus" if abs(leading.imag) > 1e-6 else "flip"
+    if abs(leading.imag) > _COMPLEX:
+        return "torus"
+    if leading.real < 0:
+        return "flip"
     # Among canards the parameter turns back by less than rounding.
-    return "fold" if abs(stop.solution.tangent[-1]) < 1e-7 else "branch-point"
+    return "fold" if abs(_slope(stop.solution)) < LEVEL else "branch-point"

@@ -7,23 +7,36 @@ that one turn takes, and the coordinate of the varied parameter. Rows of them ar
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
+from ..games.constraints import Constraint
 from ..numerics.arrays import Complexes, Floats
-from ..numerics.continuation import Curve, Solution, correct, refined
+from ..numerics.continuation import Curve, Solution, correct, length
 from ..records import unlisted
 from ..systems import System
 from ..systems.ranges import Range
 
 TURN_WEIGHT = 0.25
+"""Of the period's logarithm among the unknowns: a period that grows e⁴ times counts as a large change."""
 WINDINGS = np.array([2, 3, 5, 7])
+REPEATS = 1e-6
+"""A cycle that comes this close to itself within a turn, relative to its size, is a shorter one gone round again."""
+GROWTH_ERROR = 1e-8
+"""Of the logarithm of a multiplier."""
 LOOSEST = 1e-6
 """The largest residual of a cycle that counts as solved for."""
+_ROUNDING = 1e-9  # Of a cycle's size: its extremes are known to about this.
+_AT_THE_END = 1e-12  # Of the range: Newton's method holds the parameter on the edge only to rounding.
 
 
-@dataclass(frozen=True)
+def attracts(growth: float, error: float) -> bool | None:
+    """`growth` is the logarithm of the factor by which a departure grows in one turn."""
+    return bool(growth < 0) if abs(growth) > error else None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Cycle:
     method: str
     model: Literal["map", "ode"]
@@ -58,19 +71,27 @@ class Cycle:
     def sound(self) -> bool:
         return self.residual <= LOOSEST and self.size > 0
 
-    def room(self, limits: Floats) -> float:
-        """How far inside their bounds the variables that move stay, relative to the cycle's size."""
-        room = np.minimum(self.low - limits[0], limits[1] - self.high)
-        return float(room[self.high - self.low > 1e-9 * self.size].min(initial=np.inf) / self.size)
+    @property
+    def extremes(self) -> Floats:
+        return np.concatenate([self.low, self.high])
 
-    def within(self, limits: Floats) -> bool:
-        return self.room(limits) > -1e-9
+    def room(self, constraint: Constraint) -> float:
+        """How far inside their bounds the variables that move stay, relative to the cycle's size."""
+        lower, upper = constraint.hull
+        moving = self.high - self.low > _ROUNDING * self.size
+        return float(np.minimum(self.low - lower, upper - self.high)[moving].min(initial=np.inf) / self.size)
+
+    def within(self, constraint: Constraint) -> bool:
+        return self.room(constraint) > -_ROUNDING
 
 
 class Loop(Curve):
     """It holds no discretisation of its own: each u says how many nodes it has."""
 
-    tolerance, roams = 1e-10, False
+    birth: ClassVar[str]
+    """The bifurcation of a point at which one of its kind is born."""
+    tolerance = 1e-10
+    roams = False
     largest = 1 / 24
     """The step along a branch that is short enough to follow it."""
     extras = 0
@@ -78,8 +99,22 @@ class Loop(Curve):
 
     def __init__(self, label: str, system: System, span: Range | None, outline: Floats, scale: float) -> None:
         """`outline` is rough: states round the first cycle, evenly spaced in time."""
-        self.label, self.system, self.span, self.centre, self.scale = label, system, span, outline.mean(axis=0), scale
+        self.label = label
+        self.system = system
+        self.span = span
+        self.centre = outline.mean(axis=0)
+        self.scale = scale
         self.index = span.index(system) if span else None
+
+    @property
+    def planar(self) -> bool:
+        """Whether it is a closed curve in the plane. Those can't cross, so their branches have no junctions."""
+        return self.system.size == 2
+
+    @property
+    def own_place(self) -> float:
+        """Of the system's own parameter value, in the range."""
+        return float(self.span.place(self.system.p[self.index])) if self.span else 0.0
 
     def count(self, u: Floats) -> int:
         return (u.shape[-1] - 2) // (self.system.size + self.extras)
@@ -114,10 +149,13 @@ class Loop(Curve):
         nodes = self.nodes(u)
         return nodes - nodes.sum(axis=0) / len(nodes)
 
-    def settled(self, found: Solution | None) -> Solution | None:
-        """What has just been found, in a discretisation that suits it."""
-        accepted = self.accept(found) if found else None
-        return refined(found, accepted) if found and accepted else None
+    def stride(self, start: Solution, node: Solution) -> float:
+        """Steps grow in proportion once the cycle, or its period, has grown far."""
+        return max(1.0, float(length(node.u[:-2]) - length(start.u[:-2])), abs(node.u[-2] - start.u[-2]))
+
+    def hop(self, last: Solution, step: float) -> Solution | None:
+        """A cycle up to one step beyond a place where the branch can't be followed."""
+        return None
 
     def near(self, guesses: Floats, normals: Floats) -> list[Solution | None]:
         """The cycle in the plane through each close guess across its normal."""
@@ -126,17 +164,14 @@ class Loop(Curve):
     def describe_all(self, solutions: Sequence[Solution]) -> list[Cycle]:
         return [self.describe(solution.u) for solution in solutions]
 
-    def cycle(self, u: Floats, growth: float, error: float, **fields: Any) -> Cycle:
-        """`growth` is the logarithm of the factor by which a departure grows in one turn."""
-        attracting = bool(growth < 0) if abs(growth) > error else None
-        return Cycle(self.label, self.system.model, attracting, **fields, value=self.value(u))
-
     def value(self, u: Floats) -> float | None:
         """Of the varied parameter, exact at the ends of its range."""
         if self.span is None:
             return None
-        low, high, t = self.span.low, self.span.high, float(u[-1])
-        return low if t < 1e-12 else high if t > 1 - 1e-12 else min(max(float(self.span.value(t)), low), high)
+        t = float(u[-1])
+        if not _AT_THE_END <= t <= 1 - _AT_THE_END:
+            return self.span.low if t < 0.5 else self.span.high
+        return min(max(float(self.span.value(t)), self.span.low), self.span.high)
 
     @abstractmethod
     def counts(self, needed: int) -> Sequence[int]:
@@ -149,7 +184,7 @@ class Loop(Curve):
 
     def winds_once(self, u: Floats) -> bool:
         """Whether it is not a shorter cycle gone round several times."""
-        return bool(self.misses(u).min() > 1e-6)
+        return bool(self.misses(u).min() > REPEATS)
 
     def halved(self, u: Floats) -> Floats:
         """Once round a cycle that u goes round twice."""

@@ -6,8 +6,13 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs
 
 from ..numerics.arrays import Floats
+from ..numerics.tolerances import TINY
 
 Inverse = Callable[[Floats], Floats]
+
+_GOOD = 1e-7  # Relative. A Newton step that is this good converges as an exact one would.
+_SLOW = 0.4  # If refinement gains less than this factor a round, new factors are cheaper.
+_ROUNDS = 12
 
 
 def _factored(jacobian: Floats, border: Floats) -> Inverse:
@@ -25,14 +30,16 @@ def _factored(jacobian: Floats, border: Floats) -> Inverse:
 
 
 def _refined(inverse: Inverse, jacobian: Floats, border: Floats, right: Floats) -> Floats | None:
-    """The solution to seven digits, if a rough inverse gets there quickly."""
-    x, previous = inverse(right), 1.0
-    for _ in range(12):
-        x = x + (change := inverse(right - np.vstack([jacobian @ x, border @ x])))
-        size = (np.abs(change).max(axis=0) / (np.abs(x).max(axis=0) + 1e-300)).max()
-        if size < 1e-7:
+    """The solution by iterative refinement, if a rough inverse gets there quickly."""
+    x = inverse(right)
+    previous = 1.0
+    for _ in range(_ROUNDS):
+        change = inverse(right - np.vstack([jacobian @ x, border @ x]))
+        x = x + change
+        size = (np.abs(change).max(axis=0) / (np.abs(x).max(axis=0) + TINY)).max()
+        if size < _GOOD:
             return x
-        if not size < 0.4 * previous:
+        if not size < _SLOW * previous:
             break
         previous = size
     return None

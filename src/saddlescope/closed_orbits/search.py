@@ -6,211 +6,221 @@ from itertools import combinations
 
 import numpy as np
 
-from ..bifurcations.normal_form import Mode, lyapunov
+from ..bifurcations.normal_form import Mode, cubic_growth, lyapunov
 from ..engines.sieve import ESCAPED, RUNNING
 from ..fates.attractors import Attractors
 from ..fates.averages import Averages
 from ..fates.outcome import Outcome
 from ..fates.rotation import flow_period
 from ..fates.sorting import NEUTRAL_ORBIT, WANDERING
+from ..fates.traps import distances
 from ..numerics.arrays import Floats
-from ..numerics.continuation import Solution, correct
+from ..numerics.continuation import axis, correct
 from ..numerics.sampling import spread
+from ..reasons import Reason
 from ..stability.local import Local
 from ..stability.search import find_points
 from ..systems import Flow, Map
 from ..systems.orbits import Stepper
 from ..systems.ranges import Range
 from .arcs import scatter
-from .guesses import Guess, small_cycle, solved
-from .loops import Cycle, Loop
+from .edges import at_rest, shadowed, straddle
+from .guesses import Found, Guess, small_cycle, solved
+from .loops import Cycle
 from .periodic import PeriodicOrbit
 
 _MAX_PERIODIC = 200  # numbers in a periodic orbit that is followed
+_MOST_POINTS = 12  # round which runs are started
+_MOST_BASINS = 8  # between each two of which the edge is tracked
+_MOST_MODES = 3  # at each point, whose normal forms give guesses
+_UNDECIDED = 0.1  # The share of undecided runs that is worth a note.
+_SEARCH_WORK = 3e8  # operations for deciding one run
+_SLOW_WORK = 1e9  # and for one that was too slow for that
+_SAMPLES = 4096  # of a run, at each of these strides
+_STRIDES = (1, 8, 64, 512, 4096)
+_TURN_SAMPLES = 8192
+_SAME_SIZE = 1e-4  # Relative. Two solves of one cycle agree far better, even with different nodes.
 
 
-def _width(path: Floats) -> float:
-    return float(np.ptp(path, axis=0).max()) if len(path) else 0.0
+def can_cycle(system: Map | Flow) -> bool:
+    """A flow on a line can't."""
+    return system.discrete or system.size > 1
 
 
 class CycleSearch:
     def __init__(self, label: str, system: Map | Flow, span: Range | None, box: Floats, start: Floats | None) -> None:
-        self.label, self.system, self.span, self.box = label, system, span, box
-        self.notes: list[str] = []
+        self.label = label
+        self.system = system
+        self.span = span
+        self.box = box
+        self.notes: list[Reason] = []
         self.observed: list[Cycle] = []
         """Attracting cycles that are no smooth closed curve, as runs found them."""
-        game, random = system.game, np.random.default_rng(0)
-        points = find_points(system, box, effort=1 / 32).points
-        self._locals = [Local.of(system, point) for point in points[:12] if not (point.degenerate or point.obstacle)]
-        width, count = box[1] - box[0], 192 if game.size <= 20 else 48
-        starts = [box[0] + width * spread(count // 2, game.size, 1)]
-        for centre in [local.point.z for local in self._locals] or [np.clip(0.0, *box)]:
-            radii = np.geomspace(1e-3, 0.5, max(8, count // 2 // max(1, len(self._locals))))[:, None]
-            starts.append(centre + width * radii * random.normal(size=(len(radii), game.size)) / game.size**0.5)
-        self._starts = np.clip(np.vstack([*starts, *([] if start is None else [start])]), *game.constraint.hull)
-        self._attractors = Attractors(system, box, 3e8)
-        self._labels = self._attractors.pilot(self._starts, 2**16 if system.model == "map" else 2**12)
-        if (self._labels == RUNNING).mean() > 0.1:
-            self.notes.append("Some of the runs that look for cycles were undecided, so a cycle may be missing.")
-        if WANDERING in self._labels or any(
-            outcome.fate == "chaotic" for outcome in [attractor.outcome for attractor in self._attractors.found]
-        ):
-            self.notes.append(f"Some runs of {label} are chaotic; the unstable cycles within chaos are not listed.")
+        points = find_points(system, box, effort=1 / 32).points[:_MOST_POINTS]
+        self._locals = [Local.of(system, point) for point in points if not (point.degenerate or point.obstacle)]
+        self._planar_flow = system.n == 2 and not system.discrete
+        self._starts = self._draw_starts(start)
+        self._attractors = Attractors(system, box, _SEARCH_WORK)
+        self._labels = self._attractors.pilot(self._starts, 2**16 if system.discrete else 2**12)
+        self._outcomes = [attractor.outcome for attractor in self._attractors.found]
+        if (self._labels == RUNNING).mean() > _UNDECIDED:
+            self.notes.append(Reason("cycle-runs-undecided"))
+        if WANDERING in self._labels or any(outcome.fate == "chaotic" for outcome in self._outcomes):
+            self.notes.append(Reason("cycles-within-chaos", method=label))
         if NEUTRAL_ORBIT in self._labels:
-            self.notes.append(f"{label} has a family of neutral orbits; none of them is a limit cycle.")
+            self.notes.append(Reason("neutral-family", method=label))
 
-    def __iter__(self) -> Iterator[tuple[Loop, Solution]]:
-        for outcome in [
-            outcome
-            for outcome in [attractor.outcome for attractor in self._attractors.found]
-            if outcome.fate == "cycles"
-        ]:
+    def _draw_starts(self, start: Floats | None) -> Floats:
+        """Half of them spread over the box, and half at all distances from the stationary points."""
+        box, n = self.box, self.system.n
+        width = box[1] - box[0]
+        half = 96 if n <= 20 else 24
+        random = np.random.default_rng(0)
+        centres = [local.point.z for local in self._locals] or [np.clip(0.0, *box)]
+        radii = np.geomspace(1e-3, 0.5, max(8, half // len(centres)))[:, None]
+        starts = [box[0] + width * spread(half, n, 1)]
+        starts += [centre + width * radii * random.normal(size=(len(radii), n)) / n**0.5 for centre in centres]
+        if start is not None:
+            starts.append(start)
+        return self.system.constraint.project(np.vstack(starts))
+
+    def __iter__(self) -> Iterator[Found]:
+        """The same cycle may come more than once."""
+        for outcome in [outcome for outcome in self._outcomes if outcome.fate == "cycles"]:
             guess = self._from_outcome(outcome)
             if found := solved(self.label, self.system, self.span, guess) if guess else self._periodic(outcome):
                 yield found
-            elif not (outcome.period or outcome.steps_per_turn):
-                self.notes.append(f"{self.label} also settles on a set for which no single frequency was found.")
-            else:
+            elif outcome.period or outcome.steps_per_turn:
                 self.observed.append(self._as_observed(outcome))
-        for guess in (*self._near_points(), *self._unsettled(), *self._edges()):
-            if found := solved(self.label, self.system, self.span, guess):
+            else:
+                self.notes.append(Reason("no-single-frequency", method=self.label))
+        for guess in (*self._near_points(), *self._unsettled(), *self._on_edges()):
+            if guess and (found := solved(self.label, self.system, self.span, guess)):
                 yield found
 
-    def _touches_a_bound(self, states: Floats) -> bool:
-        z, (lower, upper) = states[:, : self.system.n], self.system.game.constraint.hull
-        return bool(((z <= lower) | (z >= upper)).any())
+    def distinct(self) -> list[Cycle]:
+        """Each cycle once, the smallest first."""
+        found: list[Cycle] = []
+        for loop, solution in self:
+            cycle = loop.describe(solution.u)
+            if cycle.attracting is not None and not any(_same_cycle(cycle, other) for other in found):
+                found.append(cycle)
+        return sorted(found + self.observed, key=lambda cycle: cycle.size)
 
-    def _periodic(self, outcome: Outcome) -> tuple[Loop, Solution] | None:
+    def _touches_a_bound(self, states: Floats) -> bool:
+        return not self.system.constraint.inner(states[:, : self.system.n]).all()
+
+    def _periodic(self, outcome: Outcome) -> Found | None:
         """A map's short periodic orbit, ready to be followed."""
         states, system = outcome.shape, self.system
         assert states is not None
-        followable = self.span and isinstance(system, Map) and outcome.period and system.game.smooth
+        followable = self.span and system.discrete and outcome.period and system.game.smooth
         if not followable or states.size > _MAX_PERIODIC or self._touches_a_bound(states):
             return None
         loop = PeriodicOrbit(self.label, system, self.span, states, float(np.linalg.norm(states.std(axis=0))))
-        assert self.span
-        u = loop.packed(states, len(states), float(self.span.place(system.p[loop.index])))
-        found = correct(loop, u, np.eye(len(u))[-1])
+        u = loop.packed(states, len(states), loop.own_place)
+        found = correct(loop, u, axis(u))
         return (loop, found) if found else None
 
     def _from_outcome(self, outcome: Outcome) -> Guess | None:
-        assert outcome.shape is not None
-        if self._touches_a_bound(outcome.shape):
+        shape, system = outcome.shape, self.system
+        assert shape is not None
+        if self._touches_a_bound(shape):
             return None
-        if isinstance(self.system, Flow):
+        if not system.discrete:
             period = outcome.period
-            return (
-                Guess.from_path(outcome.shape, period / len(outcome.shape), self.system.n, period) if period else None
-            )
+            return Guess.from_path(shape, period / len(shape), system.n, period) if period else None
         if outcome.period or not outcome.steps_per_turn:
             return None
-        length = int(np.clip(2 * outcome.steps_per_turn, 8192, 2**20))
-        path = Stepper(self.system, outcome.shape[0])(outcome.shape[0], length)
-        return Guess.from_path(path, 1, self.system.n, outcome.steps_per_turn)
+        length = int(np.clip(2 * outcome.steps_per_turn, _TURN_SAMPLES, 2**20))
+        path = Stepper(system, shape[0])(shape[0], length)
+        return Guess.from_path(path, 1, system.n, outcome.steps_per_turn)
 
     def _as_observed(self, outcome: Outcome) -> Cycle:
-        assert outcome.shape is not None
         states, system = outcome.shape, self.system
-        if isinstance(system, Map) and outcome.period:
+        assert states is not None
+        if system.discrete and outcome.period:
             orbit = PeriodicOrbit(self.label, system, None, states, 1.0)
             return replace(orbit.of_states(states, orbit.packed(states, len(states), 0.0)), attracting=True)
         if not outcome.period:
-            self.notes.append(
-                f"One cycle of {self.label} is not a smooth closed curve, so it is given as a run found it."
-            )
+            self.notes.append(Reason("cycle-as-observed", method=self.label))
         return Cycle(
-            self.label, system.model, True, steps_per_turn=outcome.steps_per_turn, period=outcome.period, rate=None,
-            multipliers=None, residual=np.nan, **scatter(states[:, : system.n]),
-        )  # fmt: skip
+            method=self.label,
+            model=system.model,
+            attracting=True,
+            steps_per_turn=outcome.steps_per_turn,
+            period=outcome.period,
+            rate=None,
+            multipliers=None,
+            residual=np.nan,
+            **scatter(states[:, : system.n]),
+        )
 
     def _near_points(self) -> Iterator[Guess]:
         """Where the cubic term of a rotating mode balances its growth."""
-        for local in [] if self.system.method.assumes else self._locals:
-            spectrum = local.spectrum
-            rotating = np.flatnonzero((spectrum.eigenvalues.imag > 0) & (spectrum.signs != 0))
-            for i in sorted(rotating, key=lambda i: abs(spectrum.growth[i] / spectrum.eigenvalues[i].imag))[:3]:
-                mode = Mode.nearest(local, spectrum.eigenvalues[i])
-                cubic = lyapunov(local, mode)[0] * (1 if spectrum.discrete else mode.eigenvalue.imag)
-                amplitude = np.sqrt(-spectrum.growth[i] / cubic) if cubic else np.inf
+        for local in self._locals:
+            eigenvalues, growth = local.spectrum.eigenvalues, local.spectrum.growth
+            rotating = np.flatnonzero((eigenvalues.imag > 0) & ~local.spectrum.critical)
+            weakest = rotating[np.argsort(np.abs(growth[rotating] / eigenvalues[rotating].imag))]
+            for i in weakest[:_MOST_MODES]:
+                mode = Mode.nearest(local, eigenvalues[i])
+                coefficient = lyapunov(local, mode)
+                if not (coefficient and coefficient.value):
+                    continue
+                amplitude = np.sqrt(-growth[i] / cubic_growth(local, mode, coefficient.value))
                 if amplitude < np.ptp(self.box, axis=0).max():
                     yield small_cycle(local, mode, amplitude)
 
-    def _unsettled(self) -> Iterator[Guess]:
+    def _unsettled(self) -> Iterator[Guess | None]:
         """Runs that were too slow to be decided; and a flow run backwards, where a repelling cycle may attract."""
         slow = self._starts[self._labels == RUNNING]
-        trials = [(z, 1) for z in slow[np.argsort(np.abs(slow - np.median(self._starts, axis=0)).max(axis=1))[:2]]]
-        if isinstance(self.system, Flow) and self.system.n == 2:
-            trials += [(local.point.z + 1e-3 * np.ptp(self.box, axis=0), -1) for local in self._locals[:4]]
-        for z, sense in trials:
-            if guess := self._after_a_while(z, sense):
-                yield guess
+        central = np.argsort(np.abs(slow - np.median(self._starts, axis=0)).max(axis=1))
+        for z in slow[central[:2]]:
+            yield self._after_a_while(z)
+        if self._planar_flow:
+            for local in self._locals[:4]:
+                yield self._after_a_while(local.point.z + 1e-3 * np.ptp(self.box, axis=0), backwards=True)
 
-    def _after_a_while(self, z: Floats, sense: int) -> Guess | None:
-        system = self.system.reversed() if isinstance(self.system, Flow) and sense < 0 else self.system
-        w, guess = system.start(z), None
-        stepper = Stepper(system, w, operations=1e9)
-        for stride in (1, 8, 64, 512, 4096):
-            path = stepper(w, 4096, stride)[1024:]
-            if len(path) < 3072 or not np.isfinite(path[-1]).all() or self._at_rest(path):
+    def _after_a_while(self, z: Floats, backwards: bool = False) -> Guess | None:
+        system = self.system.reversed() if isinstance(self.system, Flow) and backwards else self.system
+        sense = -1 if backwards else 1
+        state = system.start(z)
+        stepper = Stepper(system, state, operations=_SLOW_WORK)
+        guess = None
+        for stride in _STRIDES:
+            whole = stepper(state, _SAMPLES, stride)
+            path = whole[_SAMPLES // 4 :]
+            if len(whole) < _SAMPLES or not np.isfinite(path[-1]).all() or at_rest(path, self.box):
                 break
-            w, rough = path[-1], Guess.from_path(path, sense * stride * stepper.tick, system.n)
-            guess = rough or guess
-            if rough and isinstance(system, Map):
+            state = path[-1]
+            rough = Guess.from_path(path, sense * stride * stepper.tick, system.n)
+            if rough is None:
+                continue
+            guess = rough
+            if system.discrete:
                 break
             # Once a flow's orbit has closed, one turn of it is a far better guess than the average of many.
-            if rough and (period := flow_period(stepper, path[2048:], Averages.of(path))[0]):
-                turn = stepper(w, 8192, period / 8192 / stepper.tick)
-                return Guess.from_path(turn, sense * period / 8192, system.n, sense * period)
+            if period := flow_period(stepper, path[_SAMPLES // 2 :], Averages.of(path))[0]:
+                turn = stepper(state, _TURN_SAMPLES, period / _TURN_SAMPLES / stepper.tick)
+                return Guess.from_path(turn, sense * period / _TURN_SAMPLES, system.n, sense * period)
         return guess
 
-    def _at_rest(self, path: Floats) -> bool:
-        """Whether only rounding moves its second half."""
-        return not _width(path[len(path) // 2 :]) > 1e-9 * _width(path) + 1e-12 * _width(self.box)
-
-    def _edges(self) -> Iterator[Guess]:
-        """An orbit between two basins shadows whatever parts them, and that may be a repelling cycle."""
-        ends = [label for label in np.unique(self._labels) if label >= 0 or label == ESCAPED][-8:]
-        for first, second in combinations(ends, 2):
+    def _on_edges(self) -> Iterator[Guess | None]:
+        """Between the nearest starts of each two basins."""
+        basins = [label for label in np.unique(self._labels) if label >= 0 or label == ESCAPED]
+        for first, second in combinations(basins[-_MOST_BASINS:], 2):
             a, b = self._starts[self._labels == first], self._starts[self._labels == second]
             gaps = np.linalg.norm(a[:, None] - b, axis=2)
             i, j = np.unravel_index(gaps.argmin(), gaps.shape)
-            inside, outside = self._tear(a[i], b[j])
-            yield from self._shadow(inside, outside)
+            inside, outside = straddle(self.system, self._attractors.sorter.patient, a[i], b[j])
+            yield shadowed(self.system, self.box, inside, outside)
             # A strongly repelling cycle is shadowed for less than a turn, but in the plane it attracts backwards.
-            if isinstance(self.system, Flow) and self.system.n == 2 and (guess := self._after_a_while(inside, -1)):
-                yield guess
+            if self._planar_flow:
+                yield self._after_a_while(inside, backwards=True)
 
-    def _tear(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
-        """Two starts, as close as rounding allows, on either side of the first change of fate from a to b."""
-        gap = 1.0
-        while gap > 1e-16:
-            # Once thin basins have been looked for, a flow is cheaper in few orbits at a time.
-            count = 8 if isinstance(self.system, Flow) and gap < 2e-3 else 32
-            line = a + np.linspace(0, 1, count)[:, None] * (b - a)
-            labels = self._attractors.sorter.patient(line)
-            # An orbit too close to the edge to be decided counts as beyond it.
-            change = int(np.argmax(labels != labels[0]))
-            if not change:
-                break
-            a, b, gap = line[change - 1], line[change], gap / (count - 1)
-            if labels[change] == RUNNING:
-                break
-        return a, b
 
-    def _shadow(self, a: Floats, b: Floats) -> Iterator[Guess]:
-        system, n = self.system, self.system.n
-        stepper = Stepper(system, a, 2**22)
-        stepper.tick /= 4 if isinstance(system, Flow) else 1
-        for length in (2**10, 2**13, 2**16):
-            paths = stepper(system.start(np.array([a, b])), length)
-            apart = ~(
-                np.abs(paths[0] - paths[1])[:, :n].max(axis=1)
-                < 3e-3 * np.ptp(paths[0, : length // 8, :n], axis=0).max().clip(max=np.abs(self.box).max())
-            )
-            if apart.any() or self._at_rest(paths[0]):
-                break
-        together = int(apart.argmax()) if apart.any() else paths.shape[1]
-        for begin in (together // 2, together // 8):
-            if guess := Guess.from_path(paths[0, begin:together], stepper.tick, n):
-                yield guess
-                return
+def _same_cycle(a: Cycle, b: Cycle) -> bool:
+    if not abs(a.size - b.size) <= _SAME_SIZE * a.size:
+        return False
+    spacing = np.linalg.norm(b.shape - np.roll(b.shape, 1, axis=0), axis=1).max()
+    return bool(distances(a.shape[:: max(1, len(a.shape) // 32)], b.shape).max() <= spacing + 1e-6 * a.size)

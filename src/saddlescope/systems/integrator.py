@@ -52,26 +52,28 @@ def integrate(
         return engine.largest(v[:measured])
 
     def body(state: Array, floor: Array) -> tuple[Array, Array]:
-        z, left, wish, allowed = state[:n], state[n], state[n + 1], state[n + 2]
+        z, remaining, proposed, allowed = state[:n], state[n], state[n + 1], state[n + 2]
         # Where the velocity is nearly constant no error shows, and a long step would jump over whatever lies ahead.
-        first, reach = velocity(z), _REACH * (1 + size(z))
-        wish = where(wish * size(first) > reach, reach / size(first), wish)
-        h = where(wish < left, wish, left)
+        first = velocity(z)
+        reach = _REACH * (1 + size(z))
+        proposed = where(proposed * size(first) > reach, reach / size(first), proposed)
+        h = where(proposed < remaining, proposed, remaining)
         move, error = _extrapolate(velocity, z, first, h, jumps)
         # A step through a bound is cut short there; its error is of second order in the overshoot.
-        ratio = (size(error) + 1e-2 * size(settle(z + move) - (z + move))) / (
-            tolerance * size(move) + 4e-16 * size(z) + floor[0]
-        ) + excess(z, error)
+        overshoot = size(settle(z + move) - (z + move))
+        permitted = tolerance * size(move) + 4e-16 * size(z) + floor[0]
+        ratio = (size(error) + 1e-2 * overshoot) / permitted + excess(z, error)
         good = where(allowed > 0, ratio <= 1, False)
         # The error per unit of distance goes as h⁶; square roots give nearly that power at less cost.
         factor = where(ratio < 1e5, 0.9 / (((ratio + 1e-5) ** 0.5) ** 0.5) ** 0.5, 0.2)
-        wish = where(where(good, h < wish, False), wish, h * factor)
+        proposed = where(where(good, h < proposed, False), proposed, h * factor)
         stuck = where(ratio >= 0, False, where(size(h * first) > 1e-16 * size(z) + floor[0], False, True))
         # At a pole the orbit chatters on the spot, in substeps that use up no time.
-        stuck = where(where(h < 1e-24 * left, size(move) < 1e-12 * size(z), False), True, stuck)
-        z, left = where(good, settle(z + move), z) * where(stuck, np.nan, 1.0), where(good, left - h, left)
+        stuck = where(where(h < 1e-24 * remaining, size(move) < 1e-12 * size(z), False), True, stuck)
+        z = where(good, settle(z + move), z) * where(stuck, np.nan, 1.0)
+        remaining = where(good, remaining - h, remaining)
         allowed = where(size(z) < ESCAPE, allowed - 1, 0.0)
-        return engine.concat([z, left, wish, allowed]), where(left > 0, allowed > 0, False)
+        return engine.concat([z, remaining, proposed, allowed]), where(remaining > 0, allowed > 0, False)
 
     state = engine.loop(body, engine.concat([z, duration, clock]), engine.concat([floor]))
     return state[:n], state[n + 1 :]

@@ -21,8 +21,14 @@ class Ends(NamedTuple):
     velocities: Floats
     slopes: Floats
     """Derivatives by the start, then by the parameter."""
-    swelling: Floats
-    """In the plane, the logarithm of the factor by which each piece multiplies areas; NaN across a jump."""
+    divergence: Floats
+    """In the plane, its integral along each piece; NaN across a jump. By Liouville's formula, areas grow by its
+    exponential."""
+
+
+class Path(NamedTuple):
+    points: Floats
+    divergence: Floats
 
 
 class Segments:
@@ -34,15 +40,18 @@ class Segments:
 
     def __init__(self, system: Flow, index: int | None) -> None:
         """`index` is the place in p of a parameter to differentiate by."""
-        self.system, self._index, self.jumps = system, index, not system.game.smooth
-        n, self._columns = system.n, np.eye(system.n + (index is not None), system.n + 1)
+        self.system = system
+        self.jumps = not system.game.smooth
+        self._index = index
+        n = system.n
+        self._columns = np.eye(n if index is None else n + 1, n + 1)
         self._carried = len(self._columns) if n == 2 else 1
         self._size = n * (1 + self._carried) + 1
         sizes = self._size + 2, system.p.shape[-1] + self._carried + 2
         self._iterator = system.cached(f"segments {index}", lambda: system.engine.iterator(self._step, *sizes, True))
 
     def _velocity(self, w: Array, p: Array) -> Array:
-        """Of z, the tangents and the swelling. p is followed by its change along each tangent, and by the sense."""
+        """Of z, the tangents and the divergence. p is followed by its change along each tangent, and by the sense."""
         engine, n, count = self.system.engine, self.system.n, self.system.p.shape[-1]
         joint, along = engine.concat([w[:n], p[:count]]), engine.constant(np.eye(count)[self._index or 0])
         tangents = [engine.concat([w[n + k * n : n + k * n + n], p[count + k] * along]) for k in range(self._carried)]
@@ -76,7 +85,7 @@ class Segments:
         return np.concatenate([self._iterator(states[rows], p[rows], samples, 1) for rows in batches])[: len(states)]
 
     def _run(self, starts: Floats, columns: Floats, p: Floats, durations: Floats, samples: int) -> Floats:
-        """z, its tangents and the swelling, by start, orbit and sample."""
+        """z, its tangents and the divergence, by start, orbit and sample."""
         n, count, orbits = self.system.n, p.shape[-1], len(columns) // self._carried
         shape, durations = (*starts.shape[:-1], orbits), durations[..., None]
         states, own = np.empty((*shape, self._size + 2)), np.empty((*shape, count + self._carried + 2))
@@ -102,7 +111,7 @@ class Segments:
                 own = np.broadcast_to(p, (*jumped.shape, p.shape[-1]))[jumped]
                 reach = 1e-5 * np.ptp(starts, axis=-2, keepdims=True).max(axis=-1) * np.ones(jumped.shape)
                 found.slopes[jumped] = self._differences(starts[jumped], own, durations[jumped], reach[jumped])
-                found.swelling[jumped] = np.nan
+                found.divergence[jumped] = np.nan
         return found
 
     def _differences(self, starts: Floats, p: Floats, durations: Floats, reach: Floats) -> Floats:
@@ -111,7 +120,7 @@ class Segments:
         sizes = np.column_stack([*[reach] * n, 1e-6 * np.abs(p @ along) + 1e-8])[:, : len(self._columns), None]
         moves = np.array([sizes * self._columns, -sizes * self._columns])
         moved = starts[:, None] + moves[..., :n], p[:, None] + moves[..., n:] * along
-        ahead, behind = self.path(*moved, durations[:, None], 1)[0][..., 1, :]
+        ahead, behind = self.after(*moved, durations[:, None])
         return ((ahead - behind) / (2 * sizes)).swapaxes(1, 2)
 
     def velocities(self, points: Floats, p: Floats) -> Floats:
@@ -121,7 +130,12 @@ class Segments:
             points.shape
         )
 
-    def path(self, starts: Floats, p: Floats, durations: Floats, samples: int) -> tuple[Floats, Floats]:
-        """Each start and so many points after it, evenly spaced in time; and the swelling up to the last."""
+    def path(self, starts: Floats, p: Floats, durations: Floats, samples: int) -> Path:
+        """Each start and so many points after it, evenly spaced in time; and the divergence up to the last."""
         states = self._run(starts, 0 * self._columns[: self._carried], p, durations / samples, samples)[..., 0, :, :]
-        return np.concatenate([starts[..., None, :], states[..., : self.system.n]], axis=-2), states[..., -1, -1]
+        points = np.concatenate([starts[..., None, :], states[..., : self.system.n]], axis=-2)
+        return Path(points=points, divergence=states[..., -1, -1])
+
+    def after(self, starts: Floats, p: Floats, durations: Floats) -> Floats:
+        """Where each piece ends, without its derivatives."""
+        return self.path(starts, p, durations, 1).points[..., 1, :]

@@ -1,18 +1,20 @@
 """`bifurcate`: every stationary point followed along a parameter, and where its stability changes."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from ..bifurcations.events import Bifurcation
-from ..bifurcations.survey import Survey, Track, having, systems_for
+from ..bifurcations.survey import Attraction, Survey, Track, having, systems_for
 from ..games.game import Game
+from ..methods.contract import Method
 from ..numerics.arrays import Floats
+from ..reasons import Reason
 from ..systems.ranges import Range
 from .inputs import Box, Methods, Vary, box_echo, box_for, methods_for, ranges_for, step_from
 from .result import Problem, Result, Setting, verb
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Bifurcations(Result):
     problem: Problem
     settings: dict[str, Setting]
@@ -21,7 +23,23 @@ class Bifurcations(Result):
     order: int
     bifurcations: list[Bifurcation]
     branches: list[Track]
-    notes: list[str] = field(default_factory=list)
+    attracting: list[Attraction]
+    notes: list[Reason]
+
+    @classmethod
+    def of(cls, survey: Survey, methods: dict[str, Method], order: int, notes: list[Reason]) -> Self:
+        family = survey.family
+        return cls(
+            problem=Problem.of(family.game),
+            settings=Setting.of(methods),
+            vary=family.span,
+            box=box_echo(family.game, family.box),
+            order=int(order),
+            bifurcations=survey.events,
+            branches=survey.tracks,
+            attracting=survey.attractions,
+            notes=list(dict.fromkeys(notes + survey.notes)),
+        )
 
 
 @verb
@@ -36,17 +54,9 @@ def bifurcate(
 ) -> Bifurcations:
     """Follow every stationary point in the box, or the one near `start`, as one parameter varies."""
     (span,) = ranges_for(vary, 1)
-    chosen, corners = methods_for(game, methods, step_from([span])), box_for(game, box)
+    chosen = methods_for(game, methods, step_from([span]))
+    corners = box_for(game, box)
     systems, notes = systems_for(game, chosen, order)
-    survey = Survey(game, having(systems, [span], notes), span, corners, None if start is None else game.point(start))
-    notes = list(dict.fromkeys(notes + survey.notes))
-    return Bifurcations(
-        Problem.of(game),
-        Setting.of(chosen),
-        span,
-        box_echo(game, corners),
-        int(order),
-        survey.events,
-        survey.tracks,
-        notes,
-    )
+    guess = None if start is None else game.point(start)
+    survey = Survey(having(systems, [span], notes), span, corners, guess)
+    return Bifurcations.of(survey, chosen, order, notes)

@@ -1,19 +1,17 @@
 """`phase`: the plane of two parameters, with its bifurcation curves and the fate of a run in every cell."""
 
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
 
-from ..bifurcations.loci import BifurcationCurve, Locus, SpecialPoint
-from ..bifurcations.survey import Survey, Systems, having, systems_for
+from ..bifurcations.plane import BifurcationCurve, SpecialPoint, curves_in_plane
+from ..bifurcations.survey import having, systems_for
 from ..errors import InputError, whole
 from ..fates.census import FATES, Census, Fate
 from ..fates.sweep import Sweep
 from ..games.game import Game
 from ..numerics.arrays import Floats
-from ..numerics.chains import Chain
 from ..reasons import Reason
 from ..records import unlisted
 from ..systems import System
@@ -21,7 +19,6 @@ from ..systems.ranges import Range
 from .inputs import Box, Methods, Vary, box_for, methods_for, ranges_for, start_for, step_from
 from .result import Array, Gridded, Problem, Setting, verb
 
-_LINES = (0.013, 0.347, 0.659, 0.989)
 MAX_CELLS = 2**25
 _MANY_UNDECIDED = 0.05
 
@@ -115,7 +112,9 @@ def phase(
     checked, interrupted = 0, False
     try:
         if dense:
-            _trace(game, systems, spans, corners, curves, special)
+            for curve, points in curves_in_plane(systems, spans, corners):
+                curves.append(curve)
+                special += points
         for label, found in cells.items():
             axes = [
                 (span.index(own[label]), ticks) for span, ticks in zip(spans, _ticks(spans, resolution), strict=True)
@@ -150,30 +149,3 @@ def _default_resolution(system: System) -> int:
     if not system.algebra.dense:
         return 8
     return 96 if system.discrete and system.n <= 20 and system.game.symbolic else 48
-
-
-def _trace(
-    game: Game,
-    systems: Systems,
-    spans: list[Range],
-    box: Floats,
-    curves: list[BifurcationCurve],
-    special: list[SpecialPoint],
-) -> None:
-    """Every curve that one of a few lines across the plane meets."""
-    traced: list[tuple[tuple[str, str, str], Chain[Locus]]] = []
-    for moving, line in product((0, 1), _LINES if game.size <= 10 else _LINES[::3]):
-        fixed = spans[1 - moving]
-        t = float(fixed.place(fixed.spaced(np.array(line))))
-        on_line = [(label, system.changed(fixed.index(system), fixed.value(t))) for label, system in systems]
-        line_game = game.with_params(dict(zip(game.params, on_line[0][1].values, strict=True)))
-        for event in Survey(line_game, on_line, spans[moving], box, None, slices=3).events:
-            (system,) = [s for label, s in systems if (label, s.model) == (event.method, event.model)]
-            seed, key = np.insert(event.u, len(event.u) - moving, t), (event.method, event.model, event.type)
-            locus = Locus(system, spans, box, event)
-            if any(Chain(locus, chain.nodes).holds(seed) for other, chain in traced if other == key):
-                continue
-            if len(traced) < 60 and (found := locus.trace(seed)):
-                curves.append(found[0])
-                special += found[1]
-                traced.append((key, found[2]))

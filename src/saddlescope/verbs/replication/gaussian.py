@@ -34,7 +34,7 @@ def _cycle_size(descent: Map, birth: Bifurcation, expected: float) -> float:
 def replicate() -> Findings:
     game = Game.from_catalog(ONE_LAYER, "gaussian:" + ",".join(map(str, VARIANCES))).with_params(scale=SCALE)
     origin, noise, data = np.zeros(game.size), SCALE**2, SCALE**2 * np.array(VARIANCES)
-    survey = Survey(game, [("gda", Map(game, GDA(STEP)))], Range("alpha", 0, 0.03), box_for(game, None), origin)
+    survey = Survey([("gda", Map(game, GDA(STEP)))], Range("alpha", 0, 0.03), box_for(game, None), origin)
     birth, track = next(e for e in survey.events if e.stable_side), survey.tracks[0]
     printed, corrected = (max(_threshold(c) for c in (noise + sign * data) / 4) for sign in (-1, 1))
 

@@ -1,9 +1,8 @@
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from ...bifurcations.events import Bifurcation, merged
+from ...bifurcations.events import Bifurcation
 from ...verbs.bifurcate import Bifurcations
 from ..words import count, echo, intervals, num, page, point, sentence, table
 
@@ -36,12 +35,10 @@ def headline(result: Bifurcations) -> Iterator[str]:
     several = len({track.branch for track in result.branches}) > 1
     for event in [e for e in found if e.stable_side or e.type == "fold"][:8]:
         yield "- " + _event(event, span.name, several)
-    for key, union in _attracting(result).items():
-        for edge in [e for ends in union for e in ends if result.problem.bounds and 1e-4 < span.place(e) < 1 - 1e-4]:
-            if not any(
-                (e.method, e.model) == key and abs(span.place(e.value) - span.place(edge)) < 1e-4 for e in found
-            ):
-                yield f"- Yet {who(*key)} gains or loses its attracting point near {span.name} = {num(edge, 4)}."
+    for own in result.attracting:
+        owner = who(own.method, own.model)
+        for edge in own.edges:
+            yield f"- Yet {owner} gains or loses its attracting point near {span.name} = {num(edge, 4)}."
 
 
 def _value(event: Bifurcation) -> str:
@@ -61,7 +58,7 @@ def _event(event: Bifurcation, name: str, several: bool) -> str:
         "supercritical": f"; just {other}, it settles on a small {orbit}",
         "subcritical": f", inside a repelling {orbit} that closes in there",
     }.get(event.criticality or "", "")
-    where = f" to {point(event.point, 4)}" * several
+    where = f" to {point(event.point, 4)}" if several else ""
     return (
         f"{who(event.method, event.model)} is attracted{where} {event.stable_side} the {NAMES[event.type]} point "
         f"{name} = {_value(event)}{what}."
@@ -85,17 +82,10 @@ def rows(result: Bifurcations) -> list[list[str]]:
     ]
 
 
-def _attracting(result: Bifurcations) -> dict[tuple[str, str], list[tuple[float, float]]]:
-    stretches = defaultdict[tuple[str, str], list[tuple[float, float]]](list)
-    for track in result.branches:
-        stretches[track.method, track.model] += track.stable
-    return {key: merged(own, 1e-7 * (result.vary.high - result.vary.low)) for key, own in stretches.items()}
-
-
 def _stable(result: Bifurcations) -> Iterator[str]:
-    for key, union in _attracting(result).items():
-        found = f"one for {result.vary.name} in {intervals(union)}" if union else "none"
-        yield f"Of the points followed, {who(*key)} is attracted to {found}."
+    for own in result.attracting:
+        found = f"one for {result.vary.name} in {intervals(own.stable)}" if own.stable else "none"
+        yield f"Of the points followed, {who(own.method, own.model)} is attracted to {found}."
 
 
 def _notes(result: Bifurcations) -> Iterator[str]:

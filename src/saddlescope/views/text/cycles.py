@@ -10,6 +10,7 @@ from .bifurcate import NAMES, who
 from .run import extent
 
 STABILITY = {True: "attracting", False: "unstable", None: "critical"}
+_LANDMARKS = {"range": "the end of the range"} | {kind: f"a {name} point" for kind, name in NAMES.items()}
 _EVENTS = {
     "fold": "turns back at a fold of cycles",
     "flip": "doubles its period",
@@ -33,7 +34,9 @@ def headline(result: Cycles) -> Iterator[str]:
         yield "No cycle was found."
     for key in dict.fromkeys((c.method, c.model) for c in result.cycles if not result.vary):
         own = [c for c in result.cycles if (c.method, c.model) == key]
-        shown = [f"{STABILITY[c.attracting]} ({extent(c)})" for c in own[:4]] + ["more below"] * (len(own) > 4)
+        shown = [f"{STABILITY[c.attracting]} ({extent(c)})" for c in own[:4]]
+        if len(own) > len(shown):
+            shown.append("more below")
         yield f"{who(*key)} has {count(len(own), 'cycle')}: {listed(shown)}."
     if result.vary and any(c.branch is None for c in result.cycles):
         yield "Cycles with corners, and long periodic orbits, are listed only where a run met them."
@@ -49,13 +52,7 @@ def headline(result: Cycles) -> Iterator[str]:
 
 
 def _landmark(mark: Landmark, name: str) -> str:
-    what = (
-        "the end of the range"
-        if mark.type == "range"
-        else f"a {NAMES[mark.type]} point"
-        if mark.type in NAMES
-        else mark.type
-    )
+    what = _LANDMARKS.get(mark.type, mark.type)
     return f"{name} = {num(mark.value, 8)} ({what}{f': {mark.reason}' if mark.reason else ''})"
 
 

@@ -1,0 +1,115 @@
+"""One system along one branch: its growth rates, and where it attracts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..games.constraints import Face
+from ..numerics.arrays import Floats
+from ..numerics.crossings import Crossing, Scan
+from ..numerics.spectrum import Spectrum
+from ..numerics.tolerances import EPS
+from ..reasons import Reason
+from ..stability.local import Local
+from ..systems import System
+from ..systems.linearisation import spectra_on_any_face
+from ..systems.ranges import Range
+from ..systems.stationarity import Stationary
+from .branches import Branch
+
+Stretch = tuple[float, float]
+
+_POINT_ERROR = 64 * EPS  # Relative: the corrector stops within a few roundings, and the unknowns are then rescaled.
+_ON_A_KINK = 1e-9  # A crossing at a kink is located by bisection, on a branch that is itself known to about this.
+_SAME_VALUE = 1e-7  # Of the range: where branches meet, each locates the place to half the digits.
+_ZERO = 1e-13  # Of the range: what the range's coordinate makes of 0.
+_CHEAP_SPECTRUM = 20  # Up to this size, eigenvalues cost less than the steps along the branch.
+
+
+def merged(stretches: list[Stretch], span: Range) -> list[Stretch]:
+    """The union, without gaps or pieces that are narrower than the error of their ends."""
+    gap = _SAME_VALUE * (span.high - span.low)
+    union: list[Stretch] = []
+    for low, high in sorted(stretches):
+        if union and low <= union[-1][1] + gap:
+            union[-1] = union[-1][0], max(high, union[-1][1])
+        else:
+            union.append((low, high))
+    return [(low, high) for low, high in union if high - low > gap]
+
+
+class Samples(NamedTuple):
+    values: Floats
+    z: Floats
+    error: Floats
+
+
+@dataclass(frozen=True)
+class Along:
+    label: str
+    system: System
+    branch: Branch
+    leading: bool = False
+    """Whether only the fastest growing mode matters."""
+
+    @property
+    def span(self) -> Range:
+        return self.branch.family.span
+
+    @cached_property
+    def index(self) -> int:
+        return self.span.index(self.system)
+
+    @property
+    def caveats(self) -> list[Reason]:
+        return []
+
+    def samples(self, places: Floats) -> Samples:
+        family = self.branch.family
+        u = np.array([solution.u for solution in self.branch.at_all(places.tolist())])
+        z = family.point(u)
+        return Samples(values=self.span.value(u[:, -1]), z=z, error=_POINT_ERROR * np.abs(z) * family.free(u))
+
+    def spectra(self, places: Floats) -> Spectrum:
+        values, z, error = self.samples(places)
+        return spectra_on_any_face(self.system.changed(self.index, values), z, error)
+
+    def local(self, place: float) -> Local:
+        (value,), (z,), (error,) = self.samples(np.array([place]))
+        system = self.system.changed(self.index, value)
+        obstacle = system.game.singularity(z, system.values, _ON_A_KINK)
+        return Local.of(system, Stationary(z=z, error=error, face=Face(system.constraint.inner(z)), obstacle=obstacle))
+
+    @cached_property
+    def scan(self) -> Scan:
+        places = np.arange(float(len(self.branch.nodes)))
+        if self.system.size <= _CHEAP_SPECTRUM and not self.leading:
+            # Uneven spacing keeps a regular ripple from hiding.
+            places = np.union1d(places, places[:-1] + np.random.default_rng(0).uniform(0.25, 0.75, len(places) - 1))
+        return Scan(self.spectra, places, self.leading)
+
+    def sharpened(self, crossing: Crossing) -> tuple["Along", Crossing]:
+        """A crossing at a branch point, located again on a piece that needs no corrector, which is singular there."""
+        closer = Along(self.label, self.system, self.branch.around(crossing.at))
+        return (closer, closer.scan.crossings[0]) if closer.scan.crossings else (self, crossing)
+
+    def growth(self) -> Floats:
+        """The leading rate at each of the scan's places; 0 where it is within its error of zero."""
+        spectrum = self.scan.spectrum
+        return spectrum.growth[:, 0] * np.abs(spectrum.signs[:, 0])
+
+    def stable(self) -> list[Stretch]:
+        """The stretches of the parameter over which the point attracts."""
+        span, scan = self.span, self.scan
+        cuts = [scan.places[0], *(c.at for c in scan.crossings if 0 in c.modes), scan.places[-1]]
+        stretches = []
+        for a, b in pairwise(cuts):
+            inside = (a <= scan.places) & (scan.places <= b)
+            if scan.spectrum.decays[inside].any():
+                values = self.samples(np.r_[a, scan.places[inside], b]).values.clip(span.low, span.high)
+                values[np.abs(values) < _ZERO * (span.high - span.low)] = 0
+                stretches.append((float(values.min()), float(values.max())))
+        return merged(stretches, span)
