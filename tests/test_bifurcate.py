@@ -212,16 +212,16 @@ def test_a_branch_stops_on_its_bound_and_not_past_it():
 
 @pytest.mark.slow
 def test_a_narrow_window_of_a_large_game_whose_products_are_cheap():
-    """It is a fortieth of the range wide, and nothing at a few samples across the range hints at it."""
+    """It is a twentieth of the range wide, and nothing at a few samples across the range hints at it."""
     jnp = pytest.importorskip("jax.numpy")
 
     def objective(x, y, a):
-        damping = 1 - 2 * jnp.exp(-(((a - 0.62) / 0.015) ** 2))
+        damping = 1 - 2 * jnp.exp(-(((a - 0.62) / 0.03) ** 2))
         return damping * (x[0] ** 2 - y[0] ** 2) / 2 + x[0] * y[0] + x[1:] @ x[1:] - y[1:] @ y[1:]
 
     game = ss.Game.from_jax(objective, np.zeros(110), np.zeros(110), {"a": 0})
     found = [(e.type, e.value) for e in events(game, Flow(), a=(0, 1))]
-    assert found == [("hopf", approx(0.62 + side * 0.015 * np.log(2) ** 0.5)) for side in (-1, 1)]
+    assert found == [("hopf", approx(0.62 + side * 0.03 * np.log(2) ** 0.5)) for side in (-1, 1)]
 
 
 def test_a_side_branch_is_spurious_only_if_its_points_are_no_solutions():

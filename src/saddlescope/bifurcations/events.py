@@ -138,17 +138,20 @@ def _steady(along: Along, crossing: Crossing, local: Local, multiplicity: int) -
 def _meets_spurious_points(along: Along, event: Bifurcation) -> bool:
     """Whether the system's rest points on the side branch fail the test of a solution.
 
-    On either side, the nearest rest point is the branch's own and the next is the side branch's. A linear game has its
-    side branch at the very value, as a line of rest points.
+    On either side, the nearest rest point is the branch's own and the next is the side branch's.
     """
     local, family = event.local, along.branch.family
     if not family.switches:
         return False
     way = local.linearisation.moving.embed(Mode.nearest(local, 0).q.real)
+    if local.system.affine:  # Its side branch is the whole line along the mode, at the very value.
+        z = local.point.z + way[: local.system.n]
+        return not family.at(event.u[-1]).solves(z[None], np.full(len(z), _SPLIT))[0]
     distances = family.width * np.array([0, *np.geomspace(1e-4, 1e-1, 4), *-np.geomspace(1e-4, 1e-1, 4)])
     starts = local.state + distances[:, None] * way
 
-    def second_nearest(offset: float) -> list[tuple[float, bool]]:
+    def neighbours(offset: float) -> list[tuple[float, bool]]:
+        """How far each of the others is, and whether it is a solution."""
         system = along.system.changed(along.index, along.span.value(event.u[-1] + offset))
         points = system.algebra.rest_points(system, starts)
         if not points:
@@ -158,7 +161,7 @@ def _meets_spurious_points(along: Along, event: Bifurcation) -> bool:
         others = np.flatnonzero((np.abs(points.z - points.z[own]) > 8 * (points.error + points.error[own])).any(axis=1))
         return [(gaps[i], bool(points.solution[i])) for i in others]
 
-    beside = second_nearest(-_BESIDE) + second_nearest(_BESIDE) or second_nearest(0)
+    beside = neighbours(-_BESIDE) + neighbours(_BESIDE)
     return bool(beside) and not min(beside)[1]
 
 

@@ -13,6 +13,7 @@ from ..numerics.continuation import Solution, Solver
 from ..numerics.crossings import Crossing, Scan
 from ..numerics.iterative import SURE, solve
 from ..numerics.spectrum import Spectrum
+from ..numerics.tolerances import TINY
 from ..reasons import Reason
 from ..stability.local import Local
 from ..systems import System, shared
@@ -111,7 +112,12 @@ class KrylovAlong(Along):
         last = len(self.branch.nodes) - 1
         affordable = int(min(_MOST_SAMPLES, _SCAN_WORK / price(field_product(self.system.game), self.system.size)))
         count = max(_FEWEST_SAMPLES, last // 4, affordable)
-        return Scan(self.spectra, np.linspace(0, last, count), leading=True, depth=2 + affordable // 8)
+        # Nodes crowd where the parameter is near zero, so half of the samples go by its value.
+        nodes = np.arange(last + 1.0)
+        moves = np.abs(np.diff(self.samples(nodes).values))
+        measure = nodes / last + np.r_[0, np.cumsum(moves)] / (moves.sum() + TINY)
+        places = np.interp(np.linspace(0, measure[-1], count), measure, nodes)
+        return Scan(self.spectra, places, leading=True, depth=2 + affordable // 8)
 
     def sharpened(self, crossing: Crossing) -> tuple[Along, Crossing]:
         return self, crossing
