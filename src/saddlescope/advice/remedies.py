@@ -1,7 +1,9 @@
 """The smallest changes that make a point attract, each confirmed by a run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -20,6 +22,8 @@ from .penalty import PenaltyPath, penalty_branch
 _DISTANCES = (1e-3, 1e-7)  # From which a run starts: an ordinary one, and one for a basin that is very small.
 _ABOVE_ROUNDING = 1e-9  # Of the point's own size, which is added to those.
 _CLOSED_IN = 1 / 20  # Of that distance: further than any transient of a neutral orbit would come.
+_SAMPLES = 16  # of each stretch of a run
+_BRIEF = 3000  # Steps that Python takes in about the time that compiling them would.
 _LEFT = 1e6  # times that distance
 
 
@@ -45,16 +49,28 @@ def _closes_in(local: Local, size: float) -> bool:
     direction = np.random.default_rng(0).normal(size=system.n)
     start = system.constraint.project(z + (size + _ABOVE_ROUNDING * np.abs(z)) * direction)
     distance, w = np.abs(start - z).max(), system.start(start)
-    stepper = Stepper(system, w, operations=4e8)
-    ticks = int(np.clip(np.log(_CLOSED_IN) / (local.spectrum.rate * stepper.tick), 16, stepper.budget / 2))
-    for _ in range(10):
-        path = stepper(w, 16, -(-ticks // 16))
-        w, reach = path[-1], np.abs(path[-4:, : system.n] - z).max()
+    for path in islice(_stretches(system, w, np.log(_CLOSED_IN) / local.spectrum.rate), 10):
+        reach = np.abs(path[-_SAMPLES // 4 :, : system.n] - z).max()
         if reach <= _CLOSED_IN * distance:
             return True
-        if stepper.left <= 0 or not reach < _LEFT * distance:
+        if not reach < _LEFT * distance:
             break
     return False
+
+
+def _stretches(system: System, w: Floats, duration: float) -> Iterator[Floats]:
+    """Samples of one stretch of the run after another, each of about so many steps, or so much time."""
+    if isinstance(system, Map) and duration <= _BRIEF and not system.solves:  # An interpreted solve is slow.
+        while True:
+            path = system.few_steps(w, _SAMPLES, int(duration / _SAMPLES) + 1)
+            yield path
+            w = path[-1]
+    stepper = Stepper(system, w, operations=4e8)
+    ticks = min(duration / stepper.tick, stepper.budget / 2)
+    while stepper.left > 0:
+        path = stepper(w, _SAMPLES, int(ticks / _SAMPLES) + 1)
+        yield path
+        w = path[-1]
 
 
 def _just_inside(edge: float, far: float) -> float:

@@ -1,5 +1,6 @@
 """The entry point: exit status 0 for any answer, and 2 with one message for bad input."""
 
+import gc
 import io
 import logging
 import sys
@@ -10,9 +11,18 @@ from ..errors import InputError
 from . import streams
 from .grammar import parse
 
+_YOUNG_OBJECTS = 200_000  # between collections: more than starting up makes
 _ANSWERED = 0
 _REFUSED = 2
 _INTERRUPTED = 130  # as shells report Ctrl-C
+
+
+def process() -> int:
+    """`main`, in a process of its own. Most of its objects come from imports and stay, so collecting them is waste."""
+    gc.set_threshold(_YOUNG_OBJECTS)
+    status = main()
+    gc.freeze()  # The collection at exit would look at them all once more.
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

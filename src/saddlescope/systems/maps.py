@@ -85,6 +85,15 @@ class Map(System):
         sizes = self.size, self.parameters.size
         return self.cached(f"iterator {wide}", lambda: self.engine.iterator(self.trace_step, *sizes, wide))
 
+    def few_steps(self, w: Floats, samples: int, stride: int) -> Floats:
+        """Every `stride`-th iterate of one orbit, for a run too short to be worth an iterator."""
+        motion, path = self.compiled, np.empty((samples, self.size))
+        for sample in path:
+            for _ in range(stride):
+                w = w + motion(w, self.p)
+            sample[:] = w
+        return path
+
     def jacobian_at_solution(self, z: Floats) -> Floats:
         return self.jacobian(self.rest(z))
 
