@@ -21,7 +21,10 @@ class Option(NamedTuple):
 
 # By the name of the attribute that holds the value, which for a verb's keyword is that keyword.
 OPTIONS = {
-    "set": Option("--set", "a parameter's value; repeatable", "NAME=VALUE", action="append"),
+    "set": Option(
+        "--set", "a parameter: 0.5, [[0,2],[1,0]], or a .npy or .csv file; repeatable", "NAME=VALUE", action="append"
+    ),
+    "size": Option("--size", "a vector's length, where no parameter gives it; repeatable", "NAME=N", action="append"),
     "min": Option("--min", "the minimiser's variables; by default x, x1, x2…", "NAMES"),
     "max": Option("--max", "the maximiser's variables; by default y, y1, y2…", "NAMES"),
     "structure": Option(
@@ -71,7 +74,7 @@ OPTIONS = {
     "json": Option("--json", "print strict JSON alone", action="store_true"),
     "verbose": Option("--verbose", "log which rule decided each answer, on standard error", action="store_true"),
 }
-_PROBLEM = ("set", "min", "max", "structure", "bounds", "data", "method", "step", "ratio")
+_PROBLEM = ("set", "size", "min", "max", "structure", "bounds", "data", "method", "step", "ratio")
 _SHARED = ("start", "box", "order")
 
 

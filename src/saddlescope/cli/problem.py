@@ -5,7 +5,7 @@ import re
 import runpy
 import sys
 from argparse import Namespace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -62,13 +62,13 @@ def game_of(options: Namespace) -> Game | None:
     if not text:
         raise InputError(f"Give a formula, a catalog name or file.py:name, as in: saddlescope {options.verb} 'x*y'")
     given = values.assignments(options.set or [], "--set", "alpha=100")
-    params = {name: values.number(value, f"The value of {name}") for name, value in given.items()}
+    params = {name: values.parameter(value, f"The value of {name}") for name, value in given.items()}
     entry = re.sub(r"[ _]", "-", text.lower())
     if options.data and entry not in CATALOG:
         raise InputError("Only gan-one-layer takes --data. Give a JAX game its data in Game.from_jax.")
     if entry in CATALOG or _is_file(text):
-        if options.min or options.max or options.structure:
-            raise InputError("--min, --max and --as describe a formula. This game already has its variables.")
+        if options.min or options.max or options.size or options.structure:
+            raise InputError("--min, --max, --size and --as describe a formula. This game already has its variables.")
         game = load(text) if _is_file(text) else Game.from_catalog(entry, options.data)
         if not isinstance(game, Game):
             raise InputError(f"{text} is not a Game. Build one in that file, with Game.from_function for instance.")
@@ -78,26 +78,28 @@ def game_of(options: Namespace) -> Game | None:
     return game.with_bounds(values.bounds(options.bounds or [], "--bounds"))
 
 
-def _implied(text: str, params: dict[str, float], options: Namespace) -> dict[str, float]:
+def _implied(text: str, params: dict[str, Any], options: Namespace) -> dict[str, float]:
     """Values for the names that need none from the user: what is varied, and a parameter that is only printed."""
     if _in_symbols(options) and not options.plot:
         variables = f"{options.min or ''} {options.max or ''}"
-        return dict.fromkeys(free_names(text, variables, params), 1.0)
+        vectors = bool(options.size) or not all(isinstance(value, float) for value in params.values())
+        return dict.fromkeys(free_names(text, variables, params, vectors), 1.0)
     lows = {name.removeprefix("game."): low for name, (low, _) in _varied(options).items()}
     return {name: low for name, low in lows.items() if "." not in name}
 
 
-def _from_formula(text: str, params: dict[str, float], options: Namespace) -> Game:
+def _from_formula(text: str, params: dict[str, Any], options: Namespace) -> Game:
     build = {"losses": Game.from_losses, "field": Game.from_field}.get(options.structure, Game.from_formula)
     implied = _implied(text, params, options)
+    sizes = values.assignments(options.size or [], "--size", "x=3")
+    build = partial(build, size={name: values.number(size, f"The size of {name}") for name, size in sizes.items()})
     try:
         game = build(text, implied | params, min=options.min, max=options.max)
     except InputError:
         if re.fullmatch(r"[a-z]{3,}(-[a-z0-9]+)*", text) and "Did you" in (hint := suggest(text, CATALOG)):
             raise InputError(f"{text} is not in the catalog, nor a formula. {hint}") from None
         raise
-    assert game.symbolic is not None
-    used = {node.value for node in nodes(game.symbolic.written) if node.op == "symbol"}
+    used = _names_in(game)
     if unused := [name for name in params if name not in used]:
         raise InputError(
             f"--set {unused[0]}: the formula has no such parameter. The step is set with --step, "
@@ -106,8 +108,13 @@ def _from_formula(text: str, params: dict[str, float], options: Namespace) -> Ga
     if used >= implied.keys():
         return game
     # What is varied belongs to the method, not to the formula.
-    own = {name: value for name, value in game.params.items() if name in used}
+    own = {name: value for name, value in {**game.params, **game.arrays}.items() if name in used}
     return build(text, own, min=options.min, max=options.max)
+
+
+def _names_in(game: Game) -> set[str]:
+    trees = game.vector_formula.shaped.trees if game.vector_formula else game.symbolic and game.symbolic.written
+    return {node.value for node in nodes(trees or []) if node.op == "symbol"}
 
 
 def _rule(name: str) -> Rule | Method:

@@ -30,6 +30,26 @@ def matrix(text: str, what: str) -> list[list[float]] | list[float]:
     return rows[0] if len(rows) == 1 else rows
 
 
+def parameter(text: str, what: str) -> float | list[float] | list[list[float]] | str:
+    """A number; an array as Python or MATLAB writes one; or the path of a file, which is left as it is."""
+    from ..games.parameters import is_path
+
+    typed = text.strip()
+    if is_path(typed):
+        return typed
+    if not (typed.startswith("[") and typed.endswith("]")):
+        return number(typed, what)
+    inner = typed[1:-1].strip()
+    if inner.startswith("[") and inner.endswith("]"):
+        return [_entries(row, what) for row in re.split(r"\]\s*[,;]?\s*\[", inner[1:-1])]
+    rows = [_entries(row, what) for row in re.split(r";\s*|(?<!,)\n", inner.removesuffix(";"))]
+    return rows[0] if len(rows) == 1 else rows
+
+
+def _entries(row: str, what: str) -> list[float]:
+    return [number(item.strip(), f"{what}, in each entry,") for item in (row.split(",") if "," in row else row.split())]
+
+
 def span(text: str, what: str, open_ends: bool = False) -> Span:
     if text.count(":") != 1:
         raise InputError(f"{what} takes a range with a colon, as in -4:4, not {text[:40]!r}.")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from .grammar import Grammar, quotient
 from .tokens import BARS, DERIVATIVES, OPENING, VECTORS, Gap, Refusal, Token, canonical
 from .tree import Expr, number
-from .vocabulary import ARITY, INVERSES, apply, function_named, logarithm
+from .vocabulary import ARITY, INVERSES, OF_VECTORS, apply, function_named, logarithm
 
 _DEGREES = {"∛": 3, "∜": 4}
 
@@ -26,7 +26,22 @@ def call(grammar: Grammar, token: Token) -> Expr | None:
         return _fraction(grammar, token)
     if function := _function_of(token):
         return _function(grammar, token, function)
-    return None
+    return _of_vectors(grammar, token) if grammar.cursor.dialect.vectors else None
+
+
+def _of_vectors(grammar: Grammar, token: Token) -> Expr | None:
+    word = token.name.rpartition(".")[2].lower()
+    function = {"total": "sum", "inner": "dot", "vdot": "dot"}.get(word, word)
+    if function not in OF_VECTORS or token.text.startswith("\\"):
+        return None
+    if grammar.cursor.next.kind not in ("(", "["):
+        raise Refusal(token.at, f"A function needs brackets: {function}(x).")
+    arguments = grammar.bracketed()
+    if function == "norm" and len(arguments) == 1:
+        arguments.append(number(2))
+    if function == "norm" and not (arguments[1].op == "number" and arguments[1].value >= 1):
+        raise Refusal(token.at, "A norm's order is a number from 1 up, as in norm(x, 1).")
+    return Expr(function, *_counted(token, function, arguments, OF_VECTORS[function]))
 
 
 def _function_of(token: Token) -> str | None:

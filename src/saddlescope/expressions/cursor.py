@@ -63,6 +63,20 @@ class Cursor:
         closing = OPENING.get(self.next.kind)
         return ahead[: kinds.index(closing)] if closing in kinds else None
 
+    def at_indices(self) -> bool:
+        """Whether [2] or [1,2] follows a vector or a matrix."""
+        if not self.dialect.vectors or self.next.kind != "[" or self.next.gap:
+            return False
+        written = "".join(token.text for token in self.short_bracket() or [])
+        return bool(re.fullmatch("[0-9]{1,9}(,[0-9]{1,9})?", written))
+
+    def take_indices(self) -> list[int]:
+        if not self.at_indices():
+            return []
+        inside = self.short_bracket() or []
+        self.advance(len(inside) + 2)
+        return [int(token.text) for token in inside if token.kind == "number"]
+
     def check_product(self, after_number: bool = False) -> None:
         """Refuse a factor that follows another with no sign between, unless it can mean nothing but a product."""
         token = self.next

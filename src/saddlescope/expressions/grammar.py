@@ -36,6 +36,7 @@ class Grammar:
         self._depth = 0
         self._last_factor: Expr | None = None
         self._has_bars = False
+        self._product_signs = ("*", "/", "@", ".") if cursor.dialect.vectors else ("*", "/")
 
     def expression(self) -> Expr:
         cursor = self.cursor
@@ -59,10 +60,10 @@ class Grammar:
         left = self._signed()
         divided = False
         while True:
-            if sign := cursor.take("*", "/"):
+            if sign := cursor.take(*self._product_signs):
                 divided = sign.kind == "/"
                 right = self._signed()
-                left = quotient(left, right, sign) if divided else Expr("mul", left, right)
+                left = quotient(left, right, sign) if divided else Expr("mul", left, right, value=_spelling(sign))
             elif cursor.at_factor():
                 cursor.check_product(after_number=self._last_factor is not None and self._last_factor.op == "number")
                 if divided and not (cursor.dialect.mathematica and cursor.next.gap):
@@ -95,6 +96,8 @@ class Grammar:
         if self._depth > MAX_DEPTH:
             raise Refusal(cursor.next.at, TOO_DEEP)
         tree = self.atom()
+        if cursor.dialect.vectors:
+            tree = self._suffixed(tree)
         if caret := cursor.take("^"):
             if is_exponent and cursor.dialect.matlab:
                 raise Refusal(caret.at, "This is ambiguous: MATLAB reads a^b^c as (a^b)^c. Add brackets.")
@@ -102,6 +105,17 @@ class Grammar:
         self._depth -= 1
         self._last_factor = tree
         return tree
+
+    def _suffixed(self, tree: Expr) -> Expr:
+        """With the transposes and indices that follow it."""
+        cursor = self.cursor
+        while True:
+            if cursor.take("'"):
+                tree = Expr("transpose", tree)
+            elif indices := cursor.take_indices():
+                tree = Expr("entry", tree, *map(number, indices))
+            else:
+                return tree
 
     def _raised(self, base: Expr) -> Expr:
         cursor = self.cursor
@@ -141,6 +155,8 @@ class Grammar:
         token = cursor.next
         if cursor.at_bracket():
             before = cursor.previous
+            if token.kind == "⟨":
+                return self._inner_product(token)
             inside = self.single(token, self.bracketed())
             if token.text == "{" and cursor.dialect.latex and inside is not self._last_factor:
                 self._check_braces(before, token, inside)
@@ -153,6 +169,12 @@ class Grammar:
             raise _stray(token)
         where = "The formula ends" if token.kind == "end" else f"There is a {token.text}"
         raise Refusal(token.at, f"{where} where a number, a name or a bracket should be.")
+
+    def _inner_product(self, opening: Token) -> Expr:
+        inside = self.bracketed()
+        if len(inside) != 2:
+            raise Refusal(opening.at, "An inner product has two vectors with a comma between them.")
+        return Expr("dot", *inside)
 
     def _check_braces(self, before: Token, opening: Token, inside: Expr) -> None:
         """LaTeX doesn't print braces, so 2{x+y} and {xy}^2 say one thing and show another."""
@@ -180,8 +202,20 @@ class Grammar:
         if opening.kind not in BARS:
             return inside
         self._has_bars = True
-        self._last_factor = Expr("abs", self.single(opening, inside))
+        self._last_factor = self._between_bars(self.single(opening, inside), cursor.previous)
         return [self._last_factor]
+
+    def _between_bars(self, inside: Expr, closing: Token) -> Expr:
+        if not self.cursor.dialect.vectors:
+            if closing.subscript:
+                raise Refusal(closing.at, VECTORS)
+            return Expr("abs", inside)
+        if closing.kind == "|":
+            return Expr("abs", inside, value="|")
+        order = closing.subscript or "2"
+        if not re.fullmatch("[1-9]", order):
+            raise Refusal(closing.at, "A norm's order is a number, as in ‖x‖_1 or norm(x, 4).")
+        return Expr("norm", inside, number(int(order)))
 
     @staticmethod
     def single(opening: Token, inside: list[Expr]) -> Expr:
@@ -250,12 +284,19 @@ class Grammar:
         cursor = self.cursor
         opening = cursor.next
         inside = cursor.short_bracket()
-        if not inside or opening.gap or opening.text not in ("(", "["):
+        if not inside or opening.gap or opening.text not in ("(", "[") or cursor.at_indices():
             return
         is_constant = all(each.kind != "name" or self.scope.is_parameter(each.name) for each in inside)
         is_one_name = len(inside) == 1 and self.scope.knows(inside[0].name)
         if (opening.kind == "[" and is_constant) or (is_one_name and not self.scope.is_parameter(token.name)):
             raise Refusal(opening.at, "This could be an index, an argument or a factor. For a product, write *.")
+
+
+def _spelling(sign: Token) -> str:
+    """Of a product, as far as it matters between vectors."""
+    if sign.kind != "*":
+        return "@"
+    return {".*": ".*", "·": "·", r"\cdot": "·"}.get(sign.text, "*")
 
 
 def quotient(numerator: Expr, denominator: Expr, sign: Token) -> Expr:

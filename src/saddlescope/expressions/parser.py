@@ -58,10 +58,10 @@ def constant(text: str, what: str) -> float:
     return float(lower([tree], {})[0])
 
 
-def free_names(text: str, variables: str, parameters: Collection[str]) -> list[str]:
+def free_names(text: str, variables: str, parameters: Collection[str], vectors: bool = False) -> list[str]:
     """Names that can only be parameters: single letters and Greek ones that are not variables, defined or called."""
     text = text[:MAX_LENGTH]
-    dialect = Dialect.of(text)
+    dialect = Dialect.of(text, vectors)
     taken = {*map(canonical, variables.replace(",", " ").split()), *parameters}
     with _pointing_into(text):
         statements, quantifiers = split(tokenize(text, dialect, taken), taken)
@@ -75,6 +75,7 @@ def free_names(text: str, variables: str, parameters: Collection[str]) -> list[s
             name = token.name + body[place + 2].text if is_indexed else token.name
             is_letter = re.fullmatch(r"[a-df-wzA-Z][0-9]*", name) or name.rstrip("0123456789") in GREEK
             is_euler = name == "E" and (dialect.mathematica or following.kind == "^")
+            is_letter = is_letter and not (vectors and name.rstrip("0123456789") in taken)
             if token.kind == "name" and is_letter and following.kind != "(" and not is_euler and name not in taken:
                 names.append(name)
     return names
@@ -96,7 +97,7 @@ def _pointing_into(text: str) -> Iterator[None]:
 
 
 def _read(text: str, players: Players) -> Formulas:
-    dialect = Dialect.of(text)
+    dialect = Dialect.of(text, players.vectors)
     declared = {*players.parameters, *players.named}
     statements, quantifiers = split(tokenize(text, dialect, declared), declared)
     players = players.under(quantifiers)
@@ -117,7 +118,8 @@ def _read(text: str, players: Players) -> Formulas:
 
     every = nodes(formulas)
     symbols = {node.value for node in every if node.op == "symbol"}
-    check_numbering(mentions, set(filter(players.is_default, symbols)), every)
+    if not players.vectors:
+        check_numbering(mentions, set(filter(players.is_default, symbols)), every)
     minimiser, maximiser = players.variables(symbols)
     return Formulas(
         trees=formulas,

@@ -17,6 +17,8 @@ class Players:
     minimiser: Named
     maximiser: Named
     parameters: Collection[str]
+    vectors: bool = False
+    """Whether a name may stand for a vector, so that it has numbered components."""
 
     @property
     def named(self) -> list[str]:
@@ -28,7 +30,11 @@ class Players:
         return (self.minimiser if name[0] == "x" else self.maximiser) is None
 
     def is_variable(self, name: str) -> bool:
-        return name in self.named or self.is_default(name)
+        return name in self.named or self.is_default(name) or self.is_component(name)
+
+    def is_component(self, name: str) -> bool:
+        stem = name.rstrip("0123456789")
+        return self.vectors and stem != name and (stem in self.named or stem in self.parameters)
 
     def variables(self, used: Collection[str]) -> tuple[list[str], list[str]]:
         """The minimiser's and the maximiser's, in a formula with the `used` names."""

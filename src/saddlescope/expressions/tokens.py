@@ -9,11 +9,14 @@ from functools import lru_cache
 
 from .vocabulary import is_function
 
-OPENING = {"(": ")", "[": "]", "{": "}"}
+OPENING = {"(": ")", "[": "]", "{": "}", "⟨": "⟩"}
 CLOSING = tuple(OPENING.values())
 BARS = ("|", "‖")
-ENDS_OPERAND = ("number", "name", *CLOSING, *BARS)
-VECTORS = "Formulas have no vectors or matrices. Write out the components x1, x2…, or use Game.from_function."
+ENDS_OPERAND = ("number", "name", "'", *CLOSING, *BARS)
+VECTORS = (
+    "For vectors, write as in x'Ay, norm(x)^2 or sum(x*y), and give a matrix (--set A=[[0,2],[1,0]]) "
+    "or the sizes (--size x=3)."
+)
 DERIVATIVES = "A derivative can't be read. Write out its result; for a flow, give F in ż = −F with --as field."
 BOUNDS = "Give the objective alone, and its constraints with --bounds."
 
@@ -53,13 +56,16 @@ class Dialect:
     latex: bool
     matlab: bool
     mathematica: bool
+    vectors: bool = False
+    """A name may stand for a vector or a matrix, so that x' is a transpose and no derivative."""
 
     @classmethod
-    def of(cls, text: str) -> "Dialect":
+    def of(cls, text: str, vectors: bool = False) -> "Dialect":
         latex = bool(re.search(r"\\[A-Za-z\\]|\$|[\^_]\{|&=", text))
         called = any(is_function(word) for word in re.findall(r"(?<![A-Za-z])([A-Z][A-Za-z0-9]{1,20})\[", text))
         return cls(
             latex=latex,
+            vectors=vectors,
             matlab=bool(re.search(r"[A-Za-z)][0-9]{0,3} ?\.[*/]|\.\^|@ ?\(", text)),
             mathematica=not latex and (called or bool(re.search(r"_\]|\[\[[0-9]|\*\^|\\\[[A-Z][a-z]+\]", text))),
         )
@@ -141,6 +147,14 @@ _PATTERNS = {
     "name": rf"\\[A-Za-z]+|(?:{_LIBRARY})?[{_LETTER}](?:[{_LETTER}0-9]|_(?![{{(\\]| +[{{0-9]))*",
 }
 _TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()))
+_UPRIGHT_T = rf"T|⊤|\\top|\\intercal|{_FONT}\s*(?:\{{\s*T\s*\}}|T)|\\(?:rm|sf) T"
+_VECTOR_PATTERNS = {
+    "transpose": rf"\.?['′’]|[ᵀ⊤]|\.T\b|\^\s*(?:\{{\s*(?:{_UPRIGHT_T})\s*\}}|(?!Tanh?\[)(?:{_UPRIGHT_T}))",
+    "bold": r"\\(?:mathbf|boldsymbol|bm|vec)(?![A-Za-z])\s*(?:\{\s*(?P<letters>\\?[A-Za-z]\w*)\s*\})?",
+    "angle": r"[⟨⟩]|\\[lr]angle|[<>](?!=)",
+    "double": r"\|\|",
+}
+_VECTOR_TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _VECTOR_PATTERNS.items()))
 _GAPS = {"unseen": Gap.NONE, "space": Gap.SPACE, "wide": Gap.WIDE, "line": Gap.LINE, "continuation": Gap.LINE}
 
 # Traces of what copying does to a formula, or brings along with it.
@@ -185,6 +199,11 @@ def tokenize(text: str, dialect: Dialect, declared: Collection[str]) -> list[Tok
     at = 0
     gap = Gap.SPACE
     while at < len(plain):
+        if dialect.vectors and (match := _VECTOR_TOKEN.match(plain, at)):
+            tokens += _of_vectors(match, gap, declared)
+            gap = gap if match.lastgroup == "bold" and not match["letters"] else Gap.NONE
+            at = match.end()
+            continue
         match = _TOKEN.match(plain, at)
         if match is None or (match.lastgroup == "alignment" and not dialect.latex):
             advice = next((words for signs, words in _UNREADABLE.items() if text[at] in signs), None)
@@ -198,11 +217,30 @@ def tokenize(text: str, dialect: Dialect, declared: Collection[str]) -> list[Tok
             follows_operand = bool(tokens) and tokens[-1].kind in ENDS_OPERAND and gap < Gap.LINE
             if follows_operand and not _is_comment(match[0][1:], dialect, declared):
                 raise Refusal(at, "This % could be a remainder or a percentage. If it begins a comment, remove it.")
+        elif text[at] in "·⋅∙•":  # Between vectors, a dot is their inner product.
+            tokens.append(Token("*", "·", at, gap))
+            gap = Gap.NONE
         else:
             _extend(tokens, match, gap)
             gap = Gap.NONE
         at = match.end()
     return [*tokens, Token("end", "", len(text), gap)]
+
+
+def _of_vectors(match: re.Match[str], gap: Gap, declared: Collection[str]) -> list[Token]:
+    word = match[0]
+    at = match.start()
+    match match.lastgroup:
+        case "bold":
+            return [Token("name", match["letters"], at, gap)] if match["letters"] else []
+        case "angle":
+            return [Token("⟨" if word in ("⟨", "<", r"\langle") else "⟩", word, at, gap)]
+        case "double":
+            return [Token("‖", word, at, gap)]
+    raised = match.string[at + 1 :].lstrip("{ ")
+    if word[0] == "^" and any(name[0] == "T" and raised.startswith(name) for name in declared):
+        raise Refusal(at, "This could be a transpose or a power. Write ' for the one, and ^(T) for the other.")
+    return [Token("'", word, at, gap)]
 
 
 def _is_comment(rest: str, dialect: Dialect, declared: Collection[str]) -> bool:
@@ -252,9 +290,9 @@ def _spelled_out(text: str, at: int, gap: Gap) -> list[Token]:
 
 
 def _attach(tokens: list[Token], written: str, at: int) -> None:
-    """Give a subscript to its name, which in x^2_1 and x^{2}_{1} stands before the exponent."""
+    """Give a subscript to its name or norm, which in x^2_1 and x^{2}_{1} stands before the exponent."""
     kinds = " ".join(token.kind for token in tokens[-5:])
-    owner = re.search(r"name( \^ (number|[({] \w+ [)}]))?$", kinds)
+    owner = re.search(r"(name|‖)( \^ (number|[({] \w+ [)}]))?$", kinds)
     place = -len(owner[0].split()) if owner else 0
     if owner is None or tokens[place].subscript:
         raise Refusal(at, f"A formula can't contain a subscript here: only a name takes one. {VECTORS}")

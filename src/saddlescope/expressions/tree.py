@@ -42,6 +42,8 @@ class Expr:
                 return POSITIVE if self.value > 0 else NON_NEGATIVE if self.value == 0 else UNKNOWN
             case "exp" | "cosh" | "sigmoid" | "softplus" | "constant":
                 return POSITIVE
+            case "sum" | "transpose" | "entry":
+                return signs[0]
             case "abs" | "sqrt" | "relu":
                 return max(signs[0], NON_NEGATIVE)
             case "add":
@@ -140,6 +142,12 @@ def plain_parts(node: Expr) -> Parts:
         sign, binding = _INFIX[node.op]
         needed_on_right = _ATOM if args[1].op == "neg" else binding + 1
         return [(args[0], binding), sign, (args[1], needed_on_right)], binding
+    if node.op == "matmul":
+        return [(args[0], _PRODUCT), "@", (args[1], _FACTOR)], _PRODUCT
+    if node.op == "transpose":
+        return [(args[0], _ATOM), "'"], _ATOM
+    if node.op == "entry":
+        return [(args[0], _ATOM), f"[{','.join(str(index.value) for index in args[1:])}]"], _ATOM
     if node.op == "neg":
         return ["-", (args[0], _FACTOR)], _PRODUCT
     if node.op == "pow":

@@ -10,6 +10,9 @@ VECTOR_WORDS = {
     *("top", "intercal", "langle", "mathbf", "boldsymbol", "bm", "vec"),
 }
 
+OF_VECTORS = {"sum": 1, "mean": 1, "norm": 2, "dot": 2, "transpose": 1}
+"""The functions of whole vectors, with how many arguments each takes."""
+
 _ALIASES = {
     **{f"arc{name}": inverse for name, inverse in INVERSES.items()},
     **{f"ar{name}": INVERSES[name] for name in ("sinh", "cosh", "tanh")},

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from numpy.typing import ArrayLike
+
 from ..numerics.arrays import Floats
 from .symbolic import Structure
 
@@ -24,7 +26,7 @@ class Entry:
     about: str
     source: str
     defaults: Defaults
-    params: Mapping[str, float] = field(default_factory=dict)
+    params: Mapping[str, ArrayLike] = field(default_factory=dict)
     structure: Structure = "objective"
 
 

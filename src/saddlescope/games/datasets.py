@@ -2,8 +2,6 @@
 
 import os
 import tarfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
 from . import tables
+from .array_files import reading
 
 Samples: TypeAlias = NDArray[Any]
 """Of any real type, since bytes take an eighth of the memory of floats."""
@@ -77,7 +76,7 @@ def download() -> Path:
 def _read(path: Path) -> Samples:
     if not os.path.exists(path):
         raise InputError(f"There is no {path}. --data takes {_SOURCES}.")
-    with _reading(path):
+    with reading(path):
         if path.is_dir():
             return _cifar({file.name: file.read_bytes() for file in path.rglob("data_batch_[1-5].bin")}, path)
         if path.suffix.lower() in tables.SUFFIXES:
@@ -87,21 +86,6 @@ def _read(path: Path) -> Samples:
         if tarfile.is_tarfile(path) or {".tar", ".tgz"} & set(path.suffixes):
             return _cifar(_archived_batches(path), path)
     raise InputError(f"{path} is of no kind that is read. --data takes {_SOURCES}. Save a spreadsheet as CSV.")
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except PermissionError as error:
-        raise InputError(f"{path} can't be read: {error.strerror}.") from error
-    except Exception as error:  # Damage shows as an error of whichever decoder meets it first.
-        raise InputError(
-            f"{path} is truncated or damaged, or is not a file of plain numbers. "
-            f"Fetch or save it again. ({error!s:.100})"
-        ) from error
 
 
 def _table(path: Path) -> Samples:

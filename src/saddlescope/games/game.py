@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..engines.base import Array, Compiled, Engine
 from ..engines.graph import GRAPH
-from ..errors import InputError, finite, suggest
+from ..errors import InputError, suggest
 from ..expressions.tokens import canonical
 from ..expressions.tree import show
 from ..numerics.arrays import Bools, Floats
@@ -19,22 +19,18 @@ from ..reasons import Reason
 from .catalog import CATALOG, ONE_LAYER, Defaults
 from .constraints import Bounds, Constraint
 from .layout import Layout, two_players
+from .parameters import Params, Sizes, only_numbers, read_parameters
 from .singularities import from_differences, from_trees
-from .sources import Names, check_name, read_formula, read_function
+from .sources import Names, read_formula, read_function
 from .symbolic import Structure, Symbolic
 
-Params = Mapping[str, float] | None
+if TYPE_CHECKING:
+    from .vector_formula import VectorFormula
+
 _ROUNDING = 1e-14  # A point is never known better than this share of its size.
 _LEAST_RADIUS = (
     1e-100  # At an exact zero, this still shows whether a hazard depends on z; its square doesn't underflow.
 )
-
-
-def _parameters(params: Params) -> dict[str, float]:
-    values = {check_name(name): finite(value, f"The parameter {name}") for name, value in (params or {}).items()}
-    if len(values) < len(params or {}):
-        raise InputError("Two parameters are spellings of one name. Give each once.")
-    return values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,25 +54,44 @@ class Game:
     """(z, parameter values, batch size, *whole numbers) → F on the minibatch that those numbers name, when traced."""
     draws: float = np.inf
     """How many random draws F is the mean of, if it is not exact."""
+    vector_formula: VectorFormula | None = None
 
     @classmethod
-    def from_formula(cls, text: str, params: Params = None, *, min: Names = None, max: Names = None) -> Game:
-        """The objective L. Unless named, the players' variables are x, x1, x2… and y, y1, y2…"""
-        return cls._from_text(text, "objective", params, min, max)
+    def from_formula(
+        cls, text: str, params: Params = None, *, min: Names = None, max: Names = None, size: Sizes = None
+    ) -> Game:
+        """The objective L. Unless named, the players' variables are x, x1, x2… and y, y1, y2…
+
+        A parameter may be a vector or a matrix, or the path of one, as in x'Ay. `size` gives the lengths of any
+        vectors that don't follow from those.
+        """
+        return cls._from_text(text, "objective", params, min, max, size)
 
     @classmethod
     def from_losses(
-        cls, losses: str | Sequence[str], params: Params = None, *, min: Names = None, max: Names = None
+        cls,
+        losses: str | Sequence[str],
+        params: Params = None,
+        *,
+        min: Names = None,
+        max: Names = None,
+        size: Sizes = None,
     ) -> Game:
         """Two losses, as a pair or separated by `;`. Each player minimises its own."""
-        return cls._from_text(losses if isinstance(losses, str) else ";".join(losses), "losses", params, min, max)
+        return cls._from_text(losses if isinstance(losses, str) else ";".join(losses), "losses", params, min, max, size)
 
     @classmethod
     def from_field(
-        cls, parts: str | Sequence[str], params: Params = None, *, min: Names = None, max: Names = None
+        cls,
+        parts: str | Sequence[str],
+        params: Params = None,
+        *,
+        min: Names = None,
+        max: Names = None,
+        size: Sizes = None,
     ) -> Game:
         """The components of F, where ż = −F."""
-        return cls._from_text(parts if isinstance(parts, str) else ";".join(parts), "field", params, min, max)
+        return cls._from_text(parts if isinstance(parts, str) else ";".join(parts), "field", params, min, max, size)
 
     @classmethod
     def from_catalog(cls, name: str, data: Any = None) -> Game:
@@ -97,7 +112,7 @@ class Game:
     @classmethod
     def from_function(cls, function: Callable[..., Any], x: Any, y: Any, params: Params = None) -> Game:
         """L(x, y, **params), or two losses, in NumPy operations. x and y give the shapes and the start."""
-        values = _parameters(params)
+        values = only_numbers(params)
         try:
             x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
         except (TypeError, ValueError):
@@ -127,7 +142,7 @@ class Game:
         """
         from .pytrees import PytreeGame
 
-        values = _parameters(params)
+        values = only_numbers(params)
         source = PytreeGame(function, x, y, dict(zip(params or {}, values.values(), strict=True)), data, expectation)
         text, defaults = f"{getattr(function, '__name__', 'function')}(x, y)", Defaults(start=source.start)
         if trees := source.trees():
@@ -156,10 +171,26 @@ class Game:
         return replace(game, text=f"{entry.formula}, on {about}", defaults=defaults)
 
     @classmethod
-    def _from_text(cls, text: str, structure: Structure, params: Params, min: Names, max: Names) -> Game:
-        values = _parameters(params)
+    def _from_text(
+        cls, text: str, structure: Structure, params: Params, min: Names, max: Names, size: Sizes = None
+    ) -> Game:
+        parameters = read_parameters(params)
+        values = parameters.numbers
+        if parameters.arrays or size:
+            from .vector_formula import read_vectors
+
+            return cls._from_vectors(read_vectors(text, structure, parameters, size, min, max), values)
         source = read_formula(text, structure, list(values), min, max)
         return cls._from_trees(source, "; ".join(map(show, source.written)), values)
+
+    @classmethod
+    def _from_vectors(cls, formula: VectorFormula, params: Mapping[str, float]) -> Game:
+        source = formula.in_scalars()
+        if source is None:
+            raise InputError("This game is too large to be written out in scalars. Use Game.from_jax.")
+        return replace(
+            cls._from_trees(source, "; ".join(map(show, formula.shaped.trees)), params), vector_formula=formula
+        )
 
     @classmethod
     def _from_trees(cls, source: Symbolic, text: str, params: Mapping[str, float]) -> Game:
@@ -174,13 +205,21 @@ class Game:
             symbolic=source,
         )
 
-    def with_params(self, params: Params = None, /, **named: float) -> Game:
+    def with_params(self, params: Params = None, /, **named: Any) -> Game:
         """The same game at other parameter values."""
-        values = _parameters({**(params or {}), **named})
-        for name in values:
-            if name not in self.params:
-                raise InputError(f"The game has no parameter {name}. {suggest(name, self.params)}")
-        return replace(self, params={**self.params, **values})
+        values, arrays = read_parameters({**(params or {}), **named})
+        for name in (*values, *arrays):
+            if name not in self.params and name not in self.arrays:
+                raise InputError(f"The game has no parameter {name}. {suggest(name, [*self.params, *self.arrays])}")
+            if (name in arrays) != (name in self.arrays):
+                raise InputError(f"The parameter {name} must be {'a number' if name in arrays else 'an array'}.")
+        game = replace(self, params={**self.params, **values})
+        if not (arrays and self.vector_formula):
+            return game
+        new = self._from_vectors(self.vector_formula.with_arrays(arrays), game.params)
+        return replace(
+            game, engine=new.engine, raw_field=new.raw_field, symbolic=new.symbolic, vector_formula=new.vector_formula
+        )
 
     def with_bounds(self, bounds: Mapping[str, tuple[float, float]]) -> Game:
         """The same game, with each named variable kept in [low, high] by projection.
@@ -189,6 +228,9 @@ class Game:
         """
         checked = dict(self.bounds)
         players = {player: self.variables[self.players[player]] for player in self.players}
+        if self.vector_formula:
+            vectors = self.vector_formula.vectors
+            players |= {name: self.variables[vectors[name]] for name in vectors}
         for given, pair in bounds.items():
             name = canonical(given)
             names = [name] if name in self.variables else players.get(name)
@@ -206,6 +248,11 @@ class Game:
     @property
     def size(self) -> int:
         return len(self.variables)
+
+    @property
+    def arrays(self) -> Mapping[str, Floats]:
+        """The parameters that are vectors or matrices. Unlike `params`, they are constants of the compiled code."""
+        return self.vector_formula.arrays if self.vector_formula else {}
 
     @property
     def smooth(self) -> bool:

@@ -15,18 +15,12 @@ from ..expressions.players import Players
 from ..expressions.tokens import canonical
 from ..expressions.tree import symbol
 from ..numerics.arrays import Floats
+from .parameters import check_name
 from .symbolic import Structure, Symbolic
 
 MAX_VARIABLES = 100
 MAX_PARAMETERS = 5000
 Names = str | Sequence[str] | None
-
-
-def check_name(name: str) -> str:
-    plain = canonical(str(name))
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", plain):
-        raise InputError(f"{name!r} is not a name. Begin with a letter, then use letters, digits and _.")
-    return plain
 
 
 def _names(given: Names) -> list[str] | None:
@@ -37,29 +31,45 @@ def _names(given: Names) -> list[str] | None:
 
 def _check_size(count: int) -> None:
     if count > MAX_VARIABLES:
-        raise InputError(f"The game has {count:,} variables and the limit is {MAX_VARIABLES}. Use Game.from_jax.")
+        raise InputError(
+            f"The game has {count:,} variables and the limit is {MAX_VARIABLES}. Use vectors, or Game.from_jax."
+        )
 
 
-def read_formula(
-    text: str, structure: Structure, parameters: Sequence[str], minimiser: Names, maximiser: Names
-) -> Symbolic:
+def parse_formula(
+    text: str,
+    structure: Structure,
+    parameters: Sequence[str],
+    minimiser: Names,
+    maximiser: Names,
+    vectors: bool = False,
+) -> Formulas:
     if len(parameters) > MAX_PARAMETERS:
         raise InputError(f"The game has {len(parameters):,} parameters and the limit is {MAX_PARAMETERS:,}.")
-    players = Players(minimiser=_names(minimiser), maximiser=_names(maximiser), parameters=set(parameters))
+    players = Players(
+        minimiser=_names(minimiser), maximiser=_names(maximiser), parameters=set(parameters), vectors=vectors
+    )
     named = players.named
     _check_size(len(named))
     for name in named:
         if named.count(name) > 1 or name in players.parameters:
             raise InputError(f"{name} is given twice among the variables and parameters. Give it one role.")
     formulas = parse(text, players)
-    variables = (*formulas.minimiser, *formulas.maximiser)
-    _check_size(len(variables))
     if formulas.is_minimax and structure != "objective":
         raise InputError(f"min and max stand before one objective. Remove them, or leave out --as {structure}.")
+    return formulas
+
+
+def read_formula(
+    text: str, structure: Structure, parameters: Sequence[str], minimiser: Names, maximiser: Names
+) -> Symbolic:
+    formulas = parse_formula(text, structure, parameters, minimiser, maximiser)
+    variables = (*formulas.minimiser, *formulas.maximiser)
+    _check_size(len(variables))
     if structure == "field":
         _check_field(formulas, variables)
     else:
-        _check_losses(formulas, wanted=1 if structure == "objective" else 2)
+        check_losses(formulas, structure)
     return Symbolic(tuple(formulas.trees), structure, variables, len(formulas.minimiser), tuple(parameters))
 
 
@@ -77,8 +87,8 @@ def _check_field(formulas: Formulas, variables: Sequence[str]) -> None:
             )
 
 
-def _check_losses(formulas: Formulas, wanted: int) -> None:
-    if len(formulas.trees) != wanted:
+def check_losses(formulas: Formulas, structure: Structure) -> None:
+    if len(formulas.trees) != (1 if structure == "objective" else 2):
         raise InputError(
             f"Found {len(formulas.trees)} formulas separated by ;. An objective is one formula, --as losses "
             f"takes two, and --as field one for each variable.{_unused(formulas)}"

@@ -204,6 +204,10 @@ class System(ABC):
             found = [self.parameters.index("step")]
         if len(found) > 1:
             raise InputError(f"{name} is ambiguous. Write {full[found[0]]} or {full[found[1]]}.")
+        if not found and canonical(short) in self.game.arrays:
+            raise InputError(
+                f"{name} is an array, and only a number can vary. Write t*{name} or {name} + t*B, and vary t."
+            )
         if not found:
             hint = suggest(name, [*self.game.params, *own])
             raise NoSuchParameter(f"Neither the game nor {self.method.name} has {name} to vary. {hint}")

@@ -122,5 +122,10 @@ def ode(game: Game | None, methods: Methods = None, *, order: int = 1, start: An
     if game is not None and start is not None:
         start_for(game, start)
     # The parameters stay symbols in the text, so no values are reported for them.
-    problem = replace(Problem.of(game), params=dict.fromkeys(game.params)) if game else None
+    problem = _in_symbols(Problem.of(game), game) if game else None
     return Odes(problem, int(order), equations, start)
+
+
+def _in_symbols(problem: Problem, game: Game) -> Problem:
+    """Numbers are printed by name, and arrays by their entries."""
+    return replace(problem, params={**problem.params, **dict.fromkeys(game.params)})

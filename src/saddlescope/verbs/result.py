@@ -15,6 +15,7 @@ import numpy as np
 
 from ..games.game import Game
 from ..methods.contract import Method
+from ..numerics.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,6 +41,10 @@ MAX_LISTED = 200
 """Variables that a result names one by one."""
 
 
+def _listed(array: Floats) -> Floats | str:
+    return array if array.size <= MAX_LISTED**2 else " x ".join(map(str, array.shape))
+
+
 @dataclass(frozen=True)
 class Problem:
     """The game as it was read."""
@@ -48,7 +53,8 @@ class Problem:
     structure: str
     min: list[str]
     max: list[str]
-    params: Mapping[str, float | None]
+    params: Mapping[str, Any]
+    """Numbers, arrays, and None for a symbol. An array too large to list is given by its shape, as in "1000 x 1000"."""
     bounds: Mapping[str, tuple[float, float]]
 
     @classmethod
@@ -62,7 +68,7 @@ class Problem:
             structure=game.structure,
             min=names("x"),
             max=names("y"),
-            params=dict(game.params),
+            params={**game.params, **{name: _listed(array) for name, array in game.arrays.items()}},
             bounds=dict(islice(game.bounds.items(), MAX_LISTED)),
         )
 

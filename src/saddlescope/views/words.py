@@ -6,6 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from ..numerics.arrays import Floats
 from ..verbs.result import Problem, Setting
 
@@ -111,6 +114,18 @@ def _names(names: Sequence[str]) -> str:
     return ", ".join(names) if len(names) <= 8 else f"{names[0]} … {names[-1]}"
 
 
+def parameter(value: ArrayLike) -> str:
+    """A number; or an array, in full if it is short."""
+    if isinstance(value, str):
+        return f"({value} values)"
+    array = np.asarray(value)
+    if not array.ndim:
+        return num(float(array), 10)
+    if array.size > 16:
+        return parameter(" x ".join(map(str, array.shape)))
+    return f"[{', '.join(map(parameter, array))}]"
+
+
 def echo(
     problem: Problem,
     settings: Mapping[str, Setting] | None = None,
@@ -123,7 +138,7 @@ def echo(
     roles = f"min over {_names(problem.min)}; max over {_names(problem.max)}" if problem.max else _names(problem.min)
     rows = [("read as", f"{head} = {formula}"), ("variables", roles)]
     values = [
-        name if value is None else f"{name} = {num(value, 10)}"
+        name if value is None else f"{name} = {parameter(value)}"
         for name, value in problem.params.items()
         if name not in varied
     ]

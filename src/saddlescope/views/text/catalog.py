@@ -1,6 +1,6 @@
 from ...games.catalog import Entry
 from ...verbs.catalog import Catalog
-from ..words import num, page, sentence
+from ..words import num, page, parameter, sentence
 
 
 def text(result: Catalog) -> str:
@@ -10,6 +10,6 @@ def text(result: Catalog) -> str:
 
 
 def _about(entry: Entry) -> str:
-    settings = [f"{name} = {num(value)}" for name, value in entry.params.items()]
+    settings = [f"{name} = {parameter(value)}" for name, value in entry.params.items()]
     settings += [f"{entry.defaults.method}", f"step {num(entry.defaults.step)}"]
     return f"{entry.about} ({entry.source}). Defaults: {', '.join(settings)}."
