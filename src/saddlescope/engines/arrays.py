@@ -10,9 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..numerics.arrays import Floats
+from ..numerics.tolerances import TINY
 from .base import Array, Compiled, Function
 from .newton import newton_loop
 
+_AIM, _SOLVED = 1e-12, 1e-8  # Relative residuals: what GMRES is asked for, and beyond which it has failed.
 DENSE_SOLVE = 200
 _gmres: Callable[..., Array] = jax.scipy.sparse.linalg.gmres
 _TRACED: ContextVar[Any] = ContextVar("held")
@@ -143,9 +145,9 @@ class JaxEngine:
             return jnp.linalg.solve(self.jacobian(product, jnp.zeros_like(b)), b)
 
         def iterate(matvec: Function, b: Array) -> Array:
-            size = jnp.linalg.norm(b) + 1e-300
-            u = _gmres(matvec, b / size, tol=1e-12, restart=30, maxiter=20, solve_method="incremental")[0]
-            return u * size * jnp.where(jnp.linalg.norm(matvec(u) - b / size) <= 1e-8, 1.0, np.nan)
+            size = jnp.linalg.norm(b) + TINY
+            u = _gmres(matvec, b / size, tol=_AIM, restart=30, maxiter=20, solve_method="incremental")[0]
+            return u * size * jnp.where(jnp.linalg.norm(matvec(u) - b / size) <= _SOLVED, 1.0, np.nan)
 
         return jax.lax.custom_linear_solve(jax.linearize(product, jnp.zeros_like(b))[1], b, iterate, iterate)
 

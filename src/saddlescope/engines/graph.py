@@ -13,6 +13,8 @@ from ..numerics.arrays import Floats
 from .base import Array, Compiled, Function, Iterator
 from .newton import ITERATIONS
 
+_ROOT_RESIDUAL = 1e-14  # Of its first value: as close to rounding as Newton's method reliably gets.
+_LEAST_RESIDUAL = 1e-100  # Stands in for a first residual of 0, whose logarithm is taken.
 MAX_INSTRUCTIONS = 3_000_000
 UNROLLED_SOLVE = 6  # An unrolled solve grows as n³, so larger ones stay a single call.
 _PIECEWISE = {ca.OP_SIGN, ca.OP_COPYSIGN, ca.OP_LT, ca.OP_LE, ca.OP_FABS, ca.OP_FMIN, ca.OP_FMAX, ca.OP_CALL}
@@ -174,11 +176,11 @@ class GraphEngine:
         # CasADi's tolerance is absolute, so the residual is measured against its first value.
         system = _function("residual", [u, ca.vertcat(t, scale, captured)], [r / scale])
         quiet = {"error_on_fail": False, "show_eval_warnings": False}
-        options = {"abstol": 1e-14, "abstolStep": 0.0, "max_iter": ITERATIONS, **quiet}
+        options = {"abstol": _ROOT_RESIDUAL, "abstolStep": 0.0, "max_iter": ITERATIONS, **quiet}
         solver = ca.rootfinder("newton", "newton", system, options | {"linear_solver_options": {"eps": 0.0}})
         inputs = ca.MX.sym("inputs", system.size1_in(1))
         call = ca.Function(f"root_{next(_serial)}", [inputs], [solver(0, inputs)], {"never_inline": True})
-        first = self.largest(residual(ca.SX.zeros(n), given)) + 1e-100
+        first = self.largest(residual(ca.SX.zeros(n), given)) + _LEAST_RESIDUAL
         return call(ca.vertcat(given, ca.exp(ca.floor(ca.log(first))), captured))
 
     def loop(self, body: Callable[..., tuple[Array, Array]], state: Array, given: Array) -> Array:

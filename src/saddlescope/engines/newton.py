@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..numerics.tolerances import EPS
 from .base import Array, Engine
 
 ITERATIONS = 60
@@ -21,7 +22,7 @@ def newton_loop(engine: Engine, residual: Callable[[Array, Array], Array], given
         newton = engine.solve(lambda v: engine.jvp(lambda t: residual(t, given), trial, v), -r)
         better = size < best
         u, move = engine.where(better, trial, u), engine.where(better, newton, move / 2)
-        rounding = 2e-16 * (engine.largest(u) + engine.largest(given))
+        rounding = EPS * (engine.largest(u) + engine.largest(given))
         more = engine.where(count < ITERATIONS, engine.largest(move) > rounding, False)
         return engine.concat([u, move, engine.where(better, size, best), count + 1]), more
 

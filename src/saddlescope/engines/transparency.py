@@ -14,6 +14,8 @@ from ..errors import InputError
 from ..numerics.arrays import Floats
 from .base import Array, Compiled, Engine
 
+_SPACINGS = (1e-6, 3e-7)  # Of central differences: near ∛eps, where rounding and curvature do equal harm.
+_CONTRADICTED = 1e-4  # Of a derivative: far more than the error of those differences.
 _TRUE = {"logaddexp": "jax", "relu": "jax", "smoothed": "saddlescope"}
 
 
@@ -52,9 +54,9 @@ def check_custom(engine: Engine, field: Compiled, z: Floats, values: Floats, cus
         claimed = engine.compile(lambda z, p, v: engine.jvp(lambda t: field.trace(t, p), z, v), *sizes)(z, values, v)
     except TypeError as error:
         raise InputError(f"JAX can't take a second derivative of {names}: {error}") from error
-    wide, narrow = ((field(z + h * v, values) - field(z - h * v, values)) / (2 * h) for h in (1e-6, 3e-7))
+    wide, narrow = ((field(z + h * v, values) - field(z - h * v, values)) / (2 * h) for h in _SPACINGS)
     # Differences across a kink disagree with the derivative, but also with each other.
-    if np.linalg.norm(claimed - narrow) > 10 * np.linalg.norm(wide - narrow) + 1e-4 * np.linalg.norm(claimed):
+    if np.linalg.norm(claimed - narrow) > 10 * np.linalg.norm(wide - narrow) + _CONTRADICTED * np.linalg.norm(claimed):
         raise InputError(
             f"The custom derivative of {names} is not its true one, so F's Jacobian would be wrong. "
             "Write a gradient reversal as two losses, and a straight-through estimator with stop_gradient."

@@ -60,7 +60,7 @@ class Attractors:
         """An example of each end that has no trap, by its label."""
         self._width = float(np.ptp(box, axis=0).max())
         self._untrapped: list[tuple[traps.Shape, Averages]] = []
-        points = find_points(system, box, effort=1 / 128).points if system.algebra.dense else []
+        points = find_points(system, box, effort=1 / 128).points
         self._stationary = np.reshape([point.z for point in points], (-1, system.n))
 
     def explore(

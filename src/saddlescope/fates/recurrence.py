@@ -10,6 +10,7 @@ from .batch import Batch
 from .census import Ending
 from .separation import BRIEF, exponential_stride
 
+_CONSTANT = 1e-6  # Of the widest variable's range: one that moves less has no ends to keep away from.
 # For averages that agree coarsely and sharply, in units of their resolution: how far an orbit is nudged, and how
 # closely it must return. A nudge across the orbit shows in the averages only by its square, which must still be larger.
 _NUDGE = np.array([np.nan, 3e6, 1e5])
@@ -38,7 +39,7 @@ def _innermost(states: Floats, n: int) -> Floats:
     """
     z = states[..., :n]
     low, high = z.min(axis=1, keepdims=True), z.max(axis=1, keepdims=True)
-    moving = high - low > 1e-6 * (high - low).max(axis=2, keepdims=True)
+    moving = high - low > _CONSTANT * (high - low).max(axis=2, keepdims=True)
     room = np.where(moving, np.minimum(z - low, high - z) / (high - low), 1).min(axis=2)
     return states[np.arange(len(states)), room.argmax(axis=1)]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..numerics.arrays import Complexes, Floats
 from ..numerics.brackets import bracket
+from ..numerics.tolerances import TINY
 from ..systems.orbits import Stepper
 from .averages import Averages, weights
 
@@ -57,7 +58,7 @@ def principal_plane(z: Floats) -> Complexes | None:
     """The weights that turn points into complex numbers, in the plane that holds most of their spread."""
     centred = z - weights(len(z)) @ z
     _, sizes, directions = np.linalg.svd(np.nan_to_num(centred)[:: 1 + 2 * (z.size // 2**18)], full_matrices=False)
-    if len(sizes) < 2 or not sizes[1] > _COLLINEAR * sizes[0] + 1e-150:
+    if len(sizes) < 2 or not sizes[1] > _COLLINEAR * sizes[0] + TINY**0.5:
         return None
     return directions[0] / sizes[0] + 1j * directions[1] / sizes[1]
 

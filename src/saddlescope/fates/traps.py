@@ -6,13 +6,15 @@ import numpy as np
 
 from ..engines.sieve import Trap
 from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.tolerances import TINY
+from ..numerics.tolerances import EPS, TINY
 from ..stability.local import Local
 from ..systems.orbits import Stepper
 from .trapping import TrappingRegion
 
 _MARGIN = 1.5  # A trap is tested this many times further out than it reaches.
 _CLEARANCE = 1.25  # Other points of interest lie at least this many times further out.
+_MOST_SHRINKING = 1e-3  # A point of interest can lie on the attractor itself, as within a chaotic set.
+_PROBE_WORK = 1e6  # operations for one step of all the probes of a tube
 _RADII = 0.35 * 0.5 ** np.arange(11)  # of a tube, in units of its attractor's size
 _CLOUD, _HELD_OUT = 2048, 128  # Samples that stand for a shape, and others that show how large its holes are.
 _LEAST_GAP = 1e-4  # Of a shape's size: a probe this close has come to it.
@@ -68,7 +70,7 @@ def tube(label: int, shape: Shape, prober: Stepper, ticks: int) -> Trap | None:
     Where a cycle grazes the edge of its basin no tube fits, and one round the rest of it has to do.
     """
     system, random, cloud = prober.system, np.random.default_rng(0), shape.cloud
-    offsets = random.normal(size=(256 if system.algebra.dense else 16, system.size))
+    offsets = random.normal(size=(int(np.clip(_PROBE_WORK / prober.cost, 16, 256)), system.size))
     offsets /= np.linalg.norm(offsets, axis=1, keepdims=True)
     for halvings in range(5 if len(shape.others) else 1):
         for radius in _RADII:
@@ -119,5 +121,5 @@ def clear_of(trap: Trap, marks: Floats) -> Trap:
         nearest = distances(marks * trap.root[:n], centres * trap.root[:n]).min()
     else:  # The trap's shadow on the variables, whatever the memory.
         shadow, offsets = np.linalg.inv(trap.root)[:n], marks - centres[0]
-        nearest = np.sqrt(np.vecdot(offsets @ np.linalg.pinv(shadow @ shadow.T, 1e-30), offsets).clip(0)).min()
-    return shrunk(trap, max(nearest / _CLEARANCE, 1e-3))
+        nearest = np.sqrt(np.vecdot(offsets @ np.linalg.pinv(shadow @ shadow.T, EPS**2), offsets).clip(0)).min()
+    return shrunk(trap, max(nearest / _CLEARANCE, _MOST_SHRINKING))

@@ -8,6 +8,7 @@ import numpy as np
 
 from .arrays import Complexes, Floats
 
+_DEPENDENT = 1e-10  # Of the largest singular value: the imaginary part of a real vector is rounding, far below this.
 Product = Callable[[Floats], Floats]
 
 
@@ -87,4 +88,4 @@ def orthogonalise(w: Floats, known: Floats) -> tuple[Floats, float]:
 def real_span(columns: Any) -> Floats:
     """An orthonormal basis of the real and imaginary parts of some vectors."""
     left, sizes, _ = np.linalg.svd(np.hstack([columns.real, columns.imag]), full_matrices=False)
-    return left[:, sizes > 1e-10 * sizes.max(initial=0)]
+    return left[:, sizes > _DEPENDENT * sizes.max(initial=0)]

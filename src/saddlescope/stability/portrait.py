@@ -8,6 +8,9 @@ from ..numerics.arrays import Complexes, Floats
 from ..numerics.spectrum import Spectrum
 from ..systems import Map
 
+_OFF_THE_AXIS = 1e-9  # Of the largest eigenvalue. The test games divide by the imaginary part.
+_ALIKE = 1e-5  # Growth rates that differ by less would shade a picture the same.
+
 
 def plane_of(game: Game) -> tuple[int, int]:
     """Each player's first variable."""
@@ -42,11 +45,11 @@ def stability_region(method: Method, eigenvalues: Complexes) -> Floats | None:
 
     def growth(values: Complexes, skew: tuple[float, float]) -> Floats:
         p = np.tile(system.p, (len(values), 1))
-        b = np.where(values.imag == 0, 1e-9 * np.abs(flat).max(), values.imag)
+        b = np.where(values.imag == 0, _OFF_THE_AXIS * np.abs(flat).max(), values.imag)
         p[:, :4] = np.c_[values.real, b, np.full(len(b), skew[0]), skew[1] * b]
         return Spectrum.of(system.at(p).jacobian(system.rest(np.zeros(2))), True).growth[:, 0]
 
     probes = flat[:: max(1, len(flat) // 23)]
-    if not np.allclose(growth(probes, (1, 0)), growth(probes, (2, 0.5)), rtol=1e-5, atol=1e-7):
+    if not np.allclose(growth(probes, (1, 0)), growth(probes, (2, 0.5)), rtol=_ALIKE, atol=_ALIKE / 100):
         return None
     return growth(flat, (1, 0)).reshape(eigenvalues.shape)

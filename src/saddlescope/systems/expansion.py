@@ -15,6 +15,7 @@ from ..expressions.tree import Expr, number, symbol
 from ..games.exact import exact_game, exactly
 from ..games.game import Game
 from ..methods.contract import Method
+from ..numerics.tolerances import EPS
 from .resolution import Resolution
 
 MAX_TERMS = 100_000
@@ -54,7 +55,7 @@ class _Ring:
         if not math.isfinite(value):
             raise InputError("This ODE is not finite: the method's linear solve is singular on this game.")
         simple = Fraction(value).limit_denominator(10**7)
-        return self.exact(simple if abs(simple - value) <= 1e-15 * abs(value) else exactly(value))
+        return self.exact(simple if abs(simple - value) <= 4 * EPS * abs(value) else exactly(value))
 
     def call(self, function: Any, arguments: list[Any]) -> list[Any]:
         raise InputError(_TOO_LONG)

@@ -25,6 +25,8 @@ from ..methods.contract import Method
 from ..numerics.arrays import Floats
 from . import Flow, generic_game
 
+_FITS = 1e-8  # Far above rounding, and far below any term that the form might lack.
+
 
 class Tree(NamedTuple):
     """The derivative of one player's part of F (or of all of it) along its branches."""
@@ -116,7 +118,7 @@ def _fits(terms: list[Term], method: Method, order: int) -> bool:
     options = {sympy.Symbol(name): number for name, number in method.reals.items()}
     for power, expected in enumerate(flow.resolution.terms):
         found = sum(complex(t.coefficient.subs(options)) * value(t.tree) for t in terms if t.power == power)
-        if not np.allclose(found, expected(point, flow.p), rtol=1e-8, atol=1e-10):
+        if not np.allclose(found, expected(point, flow.p), rtol=_FITS, atol=_FITS / 100):
             return False
     return True
 

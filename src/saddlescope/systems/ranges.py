@@ -11,6 +11,11 @@ from ..errors import InputError
 from ..numerics.arrays import Floats
 from .base import System
 
+_MOST_DECADES = 1e9  # The widest ratio of values that the coordinate spreads evenly in their logarithm.
+_LINEAR_SHARE = 1 / 30  # Of a range that holds 0: the part about 0 in which the coordinate is linear.
+_LOGARITHMIC = (50, 9e5)  # Ratios of the ends. A larger one is a range from 0 that was started just above it.
+_ROUNDING = 1e-9  # Of the coordinate: a value that was located at an end may lie this far beyond it.
+
 
 @dataclass(frozen=True)
 class Range:
@@ -23,7 +28,7 @@ class Range:
     @cached_property
     def _knee(self) -> float:
         nearest = 0.0 if self.low <= 0 <= self.high else min(abs(self.low), abs(self.high))
-        return max(nearest, (self.high - self.low) / (1e9 if nearest else 30))
+        return max(nearest, (self.high - self.low) * (1 / _MOST_DECADES if nearest else _LINEAR_SHARE))
 
     @cached_property
     def _stretch(self) -> tuple[float, float]:
@@ -45,7 +50,7 @@ class Range:
     @property
     def logarithmic(self) -> bool:
         """Whether it is best drawn on a logarithmic axis."""
-        return self.low > 0 and 50 < self.high / self.low < 9e5
+        return self.low > 0 and _LOGARITHMIC[0] < self.high / self.low < _LOGARITHMIC[1]
 
     def spaced(self, places: Floats) -> Floats:
         """The values at these fractions of the axis on which it is drawn."""
@@ -59,7 +64,7 @@ class Range:
         return *places, *self.place(values[gaps > gap]).tolist()
 
     def holds(self, value: float) -> bool:
-        return bool(-1e-9 <= self.place(value) <= 1 + 1e-9)
+        return bool(-_ROUNDING <= self.place(value) <= 1 + _ROUNDING)
 
     def index(self, system: System) -> int:
         index = system.index(self.name)

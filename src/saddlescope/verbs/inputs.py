@@ -13,6 +13,8 @@ from ..numerics.arrays import Floats
 from ..systems.ranges import Range
 from .result import MAX_LISTED
 
+_NARROWEST = 1e-10  # Of its ends' size: a narrower range has too few doubles in it to take steps through.
+_ABOVE_ZERO = 1e-6  # Of a range of steps or ratios that is given from 0.
 Methods: TypeAlias = Method | Rule | str | Sequence[Method | Rule | str] | None
 Box: TypeAlias = Sequence[float] | Sequence[Sequence[float]] | Floats | None
 Vary: TypeAlias = Mapping[str, Sequence[float]]
@@ -98,10 +100,10 @@ def ranges_for(vary: Vary | None, count: int) -> list[Range]:
         if np.shape(ends) != (2,):
             raise InputError(f"The range of {name} must be two numbers, as in (100, 200).")
         low, high = sorted(finite(end, f"The range of {name}") for end in ends)
-        if high - low <= 1e-10 * max(-low, high) or max(-low, high) > 1e100:
+        if high - low <= _NARROWEST * max(-low, high) or max(-low, high) > 1e100:
             raise InputError(f"The range of {name} needs two different ends within ±1e100, not {low:g}:{high:g}.")
         # Nothing moves at step or ratio 0, so such a range starts just above it.
-        ranges.append(Range(name, low or (1e-6 * high if name in ("step", "ratio") else 0.0), high))
+        ranges.append(Range(name, low or (_ABOVE_ZERO * high if name in ("step", "ratio") else 0.0), high))
     return ranges
 
 

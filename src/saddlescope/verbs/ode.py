@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from numpy.typing import ArrayLike
+
 from ..errors import InputError, positive
 from ..expressions.tree import Expr, number, symbol
 from ..games.game import Game
@@ -91,7 +93,7 @@ class Odes(Result):
     problem: Problem | None
     order: int
     odes: dict[str, Equation] = unlisted()
-    start: Any = unlisted()
+    start: ArrayLike | None = unlisted()
 
     def __call__(self, z: Any, step: float | None = None) -> Floats:
         return next(iter(self.odes.values()))(z, step)
@@ -110,7 +112,7 @@ class Odes(Result):
 
 
 @verb
-def ode(game: Game | None, methods: Methods = None, *, order: int = 1, start: Any = None) -> Odes:
+def ode(game: Game | None, methods: Methods = None, *, order: int = 1, start: ArrayLike | None = None) -> Odes:
     """The resolution ODE of each method; with no game, its general form. `start` is for the plot."""
     if game is None and not methods:
         raise InputError("Name a method: --method egm.")
@@ -118,12 +120,14 @@ def ode(game: Game | None, methods: Methods = None, *, order: int = 1, start: An
     equations = {}
     for label, method in methods_for(stage, methods or stage.defaults.method or "gda,agda,egm", stepless=True).items():
         flow, reason = ode_of(stage, method, order)
-        equations[label] = Equation(str(method), flow.order if flow else order, reason, method, game, flow)
+        equations[label] = Equation(
+            method=str(method), order=flow.order if flow else order, reason=reason, source=method, game=game, flow=flow
+        )
     if game is not None and start is not None:
         start_for(game, start)
     # The parameters stay symbols in the text, so no values are reported for them.
     problem = _in_symbols(Problem.of(game), game) if game else None
-    return Odes(problem, int(order), equations, start)
+    return Odes(problem=problem, order=int(order), odes=equations, start=start)
 
 
 def _in_symbols(problem: Problem, game: Game) -> Problem:

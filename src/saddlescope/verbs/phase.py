@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..bifurcations.plane import BifurcationCurve, SpecialPoint, curves_in_plane
 from ..bifurcations.survey import having, systems_for
@@ -77,7 +78,7 @@ def phase(
     *,
     vary: Vary | None = None,
     box: Box = None,
-    start: Any = None,
+    start: ArrayLike | None = None,
     order: int = 1,
     resolution: int | None = None,
     budget: int | None = None,

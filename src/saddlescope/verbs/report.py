@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..fates.starts import beside
 from ..games.game import Game
@@ -55,18 +55,27 @@ class Report(Result):
 
 @verb
 def report(
-    game: Game, methods: Methods = None, *, vary: Vary | None = None, box: Box = None, start: Any = None, order: int = 1
+    game: Game,
+    methods: Methods = None,
+    *,
+    vary: Vary | None = None,
+    box: Box = None,
+    start: ArrayLike | None = None,
+    order: int = 1,
 ) -> Report:
     """The points, verdicts, ODEs, basins and cycles; with `vary`, also the transition. `save` writes the page."""
     spans = ranges_for(vary, 1) if vary else []
     chosen = methods_for(game, methods, step_from(spans))
-    listed, drawn = list(chosen.values()), game.size <= _MOST_DRAWN and game.symbolic is not None
+    listed = list(chosen.values())
+    drawn = game.size <= _MOST_DRAWN and game.symbolic is not None
     analysis = analyze(game, listed, box=box, order=order)
-    runs = run(game, listed, start=start) if start is not None or game.defaults.start is not None else None
-    followed = cycles(game, listed, vary=vary, box=box, order=order) if spans and drawn else None
-    diagram = (
-        followed.diagram if followed else bifurcate(game, listed, vary=vary, box=box, order=order) if spans else None
-    )
+    has_start = start is not None or game.defaults.start is not None
+    followed = diagram = None
+    if spans and drawn:
+        followed = cycles(game, listed, vary=vary, box=box, order=order)
+        diagram = followed.diagram
+    elif spans:
+        diagram = bifurcate(game, listed, vary=vary, box=box, order=order)
     shares, portraits, frames = {}, {}, {}
     if drawn:
         found = {label: _cycles(game, method, box) for label, method in chosen.items()}
@@ -75,9 +84,18 @@ def report(
             shares[label] = _shares(game, method, box)
             portraits[label] = _portrait(game, method, view, None, found[label])
             if diagram and any(track.method == label for track in diagram.branches):
-                values = spans[0].spaced(np.linspace(0, 1, FRAMES))
-                frames[label] = [_portrait(*_at(game, method, spans[0], v), view, float(v)) for v in values]
-    return Report(analysis, runs, shares, diagram, followed, ode(game, listed, order=order), portraits, frames)
+                values = spans[0].spaced(np.linspace(0, 1, FRAMES)).tolist()
+                frames[label] = [_portrait(*_at(game, method, spans[0], value), view, value) for value in values]
+    return Report(
+        analysis=analysis,
+        run=run(game, listed, start=start) if has_start else None,
+        shares=shares,
+        diagram=diagram,
+        followed=followed,
+        odes=ode(game, listed, order=order),
+        portraits=portraits,
+        frames=frames,
+    )
 
 
 def _cycles(game: Game, method: Method, box: Box) -> Cycles:
@@ -89,14 +107,15 @@ def _budget(method: Method) -> int:
 
 
 def _portrait(game: Game, method: Method, view: Floats, value: float | None, found: Cycles | None = None) -> Portrait:
-    points, found = analyze(game, method, box=view, advice=False), found or _cycles(game, method, view)
+    points = analyze(game, method, box=view, advice=False)
+    found = found or _cycles(game, method, view)
     through = beside(points.points[0].point if points.points else view.mean(axis=1), view.T)
     plane = None
     if found.cycles and game.size > 2:  # The plane in which a cycle shows best.
         plane = [game.variables[i] for i in sorted(np.argsort(found.cycles[0].low - found.cycles[0].high)[:2])]
     resolution = (200 if value is None else 110) // (2 if method.rule.continuous else 1)
     ends = basins(game, method, box=view, resolution=resolution, plane=plane, start=through, budget=_budget(method))
-    return Portrait(value, points, ends, found)
+    return Portrait(value=value, analysis=points, basins=ends, cycles=found)
 
 
 def _shares(game: Game, method: Method, box: Box) -> Basins:

@@ -44,5 +44,7 @@ def plain(value: Any) -> Any:
     return value
 
 
-def _codes(reasons: Reason | list[Reason] | None) -> str | list[Any] | None:
-    return [_codes(reason) for reason in reasons] if isinstance(reasons, list) else getattr(reasons, "code", None)
+def _codes(reasons: Reason | list[Reason] | None) -> str | list[str] | None:
+    if isinstance(reasons, list):
+        return [reason.code for reason in reasons]
+    return reasons.code if isinstance(reasons, Reason) else None  # A claim's note is prose about the paper.
