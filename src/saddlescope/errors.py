@@ -54,3 +54,7 @@ def require(extra: str) -> Iterator[None]:
             f'This needs {error.name}, from the "{extra}" extra. '
             f'In a checkout of saddlescope, run: pip install ".[{extra}]"'
         ) from error
+
+
+class Unsuited(InputError):
+    """The method needs something that this game lacks, such as players or losses."""

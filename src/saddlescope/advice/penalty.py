@@ -30,8 +30,16 @@ def regularised(game: Game) -> Game:
     def field(z: Array, p: Array) -> Array:
         return game.raw_field.trace(z, p[:count]) + p[count] * z
 
+    def losses(z: Array, p: Array) -> Array:
+        assert game.losses
+        squares = [own.T @ own for own in game.players.split(z)]
+        if game.structure == "objective":
+            squares = [squares[0] - squares[1], squares[1] - squares[0]]
+        return game.losses(z, p[:count]) + p[count] / 2 * game.engine.concat(squares)
+
     compiled = shared(game, _PENALTY, lambda: game.engine.compile(field, game.size, count + 1))
-    return replace(game, raw_field=compiled, symbolic=None, params={**game.params, _PENALTY: 0.0})
+    params = {**game.params, _PENALTY: 0.0}
+    return replace(game, raw_field=compiled, symbolic=None, params=params, losses=losses if game.losses else None)
 
 
 def penalty_branch(system: System, point: Stationary, box: Floats) -> Branch | None:

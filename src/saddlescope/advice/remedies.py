@@ -9,7 +9,9 @@ from typing import Literal
 import numpy as np
 
 from ..bifurcations.branches import Branch
+from ..errors import Unsuited
 from ..methods import BUILT_IN
+from ..methods.contract import Method, Ratios
 from ..numerics.arrays import Floats
 from ..stability.local import Local
 from ..stability.steps import Interval, Stability
@@ -110,7 +112,7 @@ class Adviser:
 
     def __init__(self, system: System, point: Stationary, box: Floats) -> None:
         self._system, self._point, self._box = system, point, box
-        self._alternatives: dict[tuple[float, float], list[str]] = {}
+        self._alternatives: dict[tuple[float, Ratios], list[str]] = {}
 
     @cached_property
     def _branch(self) -> Branch | None:
@@ -133,9 +135,17 @@ class Adviser:
         """The built-in methods, with their default options, that the point attracts at this system's step and ratio."""
         if system.method.step is None:
             return []
-        setting = system.method.step, system.method.ratio
+        setting = system.method.step, system.method.ratios
         if setting not in self._alternatives:
-            methods = [rule(*setting) for rule in BUILT_IN.values() if not (rule.continuous or rule.assumes)]
-            drawn = [method for method in methods if confirmed(Local.of(Map(system.game, method), self._point))]
+            methods = [
+                rule(*setting) for rule in BUILT_IN.values() if not (rule.continuous or rule.assumes or rule.seeks)
+            ]
+            drawn = [method for method in methods if self._draws_in(method)]
             self._alternatives[setting] = list(map(str, drawn))
         return self._alternatives[setting]
+
+    def _draws_in(self, method: Method) -> bool:
+        try:
+            return confirmed(Local.of(Map(self._system.game, method), self._point))
+        except Unsuited:
+            return False

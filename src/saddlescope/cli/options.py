@@ -27,9 +27,10 @@ OPTIONS = {
     "size": Option("--size", "a vector's length, where no parameter gives it; repeatable", "NAME=N", action="append"),
     "min": Option("--min", "the minimiser's variables; by default x, x1, x2…", "NAMES"),
     "max": Option("--max", "the maximiser's variables; by default y, y1, y2…", "NAMES"),
+    "players": Option("--players", "each player's variables, for any number of them, as in 'q1; q2; a, b'", "NAMES;…"),
     "structure": Option(
         "--as",
-        "PROBLEM is two losses, or the components of F (dz/dt = -F), separated by ;",
+        "PROBLEM is a loss for each player, or the components of F (dz/dt = -F), separated by ;",
         choices=("objective", "losses", "field"),
     ),
     "bounds": Option("--bounds", "a constraint, kept by projection; repeatable", "NAME=LOW:HIGH", action="append"),
@@ -38,7 +39,7 @@ OPTIONS = {
     ),
     "method": Option("--method", "one or several, as in gda,egplus(damping=0.5); flow; file.py:name", action="append"),
     "step": Option("--step", "the step size"),
-    "ratio": Option("--ratio", "y's step divided by x's"),
+    "ratio": Option("--ratio", "y's step divided by x's; or a multiple of the step for each player, as in 1,4,2"),
     "start": Option(
         "--start", "where a run starts, or the guess for one stationary point", "A,B,…", read=values.numbers
     ),
@@ -74,7 +75,7 @@ OPTIONS = {
     "json": Option("--json", "print strict JSON alone", action="store_true"),
     "verbose": Option("--verbose", "log which rule decided each answer, on standard error", action="store_true"),
 }
-_PROBLEM = ("set", "size", "min", "max", "structure", "bounds", "data", "method", "step", "ratio")
+_PROBLEM = ("set", "size", "min", "max", "players", "structure", "bounds", "data", "method", "step", "ratio")
 _SHARED = ("start", "box", "order")
 
 

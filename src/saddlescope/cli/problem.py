@@ -67,8 +67,8 @@ def game_of(options: Namespace) -> Game | None:
     if options.data and entry not in CATALOG:
         raise InputError("Only gan-one-layer takes --data. Give a JAX game its data in Game.from_jax.")
     if entry in CATALOG or _is_file(text):
-        if options.min or options.max or options.size or options.structure:
-            raise InputError("--min, --max, --size and --as describe a formula. This game already has its variables.")
+        if options.min or options.max or options.players or options.size or options.structure:
+            raise InputError("--min, --max, --players, --size and --as describe a formula, and this is none.")
         game = load(text) if _is_file(text) else Game.from_catalog(entry, options.data)
         if not isinstance(game, Game):
             raise InputError(f"{text} is not a Game. Build one in that file, with Game.from_function for instance.")
@@ -81,7 +81,7 @@ def game_of(options: Namespace) -> Game | None:
 def _implied(text: str, params: dict[str, Any], options: Namespace) -> dict[str, float]:
     """Values for the names that need none from the user: what is varied, and a parameter that is only printed."""
     if _in_symbols(options) and not options.plot:
-        variables = f"{options.min or ''} {options.max or ''}"
+        variables = f"{options.min or ''} {options.max or ''} {options.players or ''}".replace(";", " ")
         vectors = bool(options.size) or not all(isinstance(value, float) for value in params.values())
         return dict.fromkeys(free_names(text, variables, params, vectors), 1.0)
     lows = {name.removeprefix("game."): low for name, (low, _) in _varied(options).items()}
@@ -94,7 +94,7 @@ def _from_formula(text: str, params: dict[str, Any], options: Namespace) -> Game
     sizes = values.assignments(options.size or [], "--size", "x=3")
     build = partial(build, size={name: values.number(size, f"The size of {name}") for name, size in sizes.items()})
     try:
-        game = build(text, implied | params, min=options.min, max=options.max)
+        game = build(text, implied | params, min=options.min, max=options.max, players=options.players)
     except InputError:
         if re.fullmatch(r"[a-z]{3,}(-[a-z0-9]+)*", text) and "Did you" in (hint := suggest(text, CATALOG)):
             raise InputError(f"{text} is not in the catalog, nor a formula. {hint}") from None
@@ -109,7 +109,7 @@ def _from_formula(text: str, params: dict[str, Any], options: Namespace) -> Game
         return game
     # What is varied belongs to the method, not to the formula.
     own = {name: value for name, value in {**game.params, **game.arrays}.items() if name in used}
-    return build(text, own, min=options.min, max=options.max)
+    return build(text, own, min=options.min, max=options.max, players=options.players)
 
 
 def _names_in(game: Game) -> set[str]:
@@ -128,7 +128,7 @@ def _rule(name: str) -> Rule | Method:
 
 def methods_of(options: Namespace, game: Game | None) -> list[Method]:
     step = None if options.step is None else values.number(options.step, "The step")
-    ratio = None if options.ratio is None else values.number(options.ratio, "The ratio")
+    ratio = None if options.ratio is None else values.one_or_more(options.ratio, "The ratio")
     names = ",".join(options.method) if options.method else _default_methods(options, game)
     return parse_methods(names, step, ratio, _rule)
 
@@ -137,4 +137,6 @@ def _default_methods(options: Namespace, game: Game | None) -> str:
     if game and game.defaults.method:
         return game.defaults.method
     has_step = options.step is not None or _in_symbols(options) or {"step", "s"} & _varied(options).keys()
-    return "gda,agda,egm" if has_step else "flow"
+    if not has_step:
+        return "flow"
+    return "gda,egm" if game and len(game.players) == 1 else "gda,agda,egm"

@@ -24,6 +24,10 @@ def numbers(text: str, what: str) -> list[float]:
     return [number(item.strip(), f"Each value of {what}") for item in items]
 
 
+def one_or_more(text: str, what: str) -> float | list[float]:
+    return numbers(text, what.lower()) if "," in text else number(text, what)
+
+
 def matrix(text: str, what: str) -> list[list[float]] | list[float]:
     """Rows separated by `;`; a single row is a diagonal."""
     rows = [numbers(row, what) for row in text.split(";")]

@@ -30,6 +30,7 @@ class Ending(IntEnum):
     ATTRACTING_CYCLE = auto()
     NEUTRAL_ORBIT = auto()
     CHAOS = auto()
+    OWN_POINT = auto()
 
     @property
     def fate(self) -> Fate:
@@ -37,7 +38,7 @@ class Ending(IntEnum):
 
 
 _ENDINGS: dict[Fate, tuple[Ending, ...]] = {
-    "converges": (Ending.SOLUTION, Ending.TRAPPING_REGION),
+    "converges": (Ending.SOLUTION, Ending.TRAPPING_REGION, Ending.OWN_POINT),
     "cycles": (Ending.ATTRACTING_CYCLE, Ending.NEUTRAL_ORBIT),
     "diverges": (Ending.OVERFLOW, Ending.UNBOUNDED, Ending.LINEAR_GROWTH, Ending.STEADY_DRIFT),
     "chaotic": (Ending.CHAOS,),

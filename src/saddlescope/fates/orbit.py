@@ -8,6 +8,7 @@ import numpy as np
 from ..numerics.arrays import Bools, Floats, Ints
 from ..reasons import Reason
 from ..stability.local import Local
+from ..stability.own_points import own_kind
 from ..systems import Map
 from ..systems.orbits import Stepper
 from ..systems.stationarity import RestPoints, Stationary
@@ -26,7 +27,7 @@ _PLAIN = {
     Ending.STEADY_DRIFT: "steady-drift",
     Ending.FROZEN: "frozen",
 }
-_AT_A_POINT = (Ending.SOLUTION, Ending.UNSTABLE_SOLUTION, Ending.NO_SOLUTION, Ending.TRAPPING_REGION)
+_AT_A_POINT = (Ending.SOLUTION, Ending.UNSTABLE_SOLUTION, Ending.NO_SOLUTION, Ending.TRAPPING_REGION, Ending.OWN_POINT)
 _TREND = 1e-3  # A change of this share from one window to the next is worth a word.
 _NEAR_LOSS = 1e-9  # Of its size: an integrator gives up about this near a pole.
 _NEAR_KINK = 1e-6  # An orbit that slides along a kink chatters within about this of it.
@@ -102,6 +103,10 @@ class Orbit(Batch):
         judgement, z = local.judgement, local.point.z
         if ending is Ending.TRAPPING_REGION:
             reason = Reason("in-trapping-region")
+        elif ending is Ending.OWN_POINT:
+            gradient = float(np.linalg.norm(self.system.field(z)))
+            name, dimension = self.system.method.name, local.point.dimension
+            reason = Reason("own-point", method=name, kind=own_kind(local), gradient=gradient, dimension=dimension)
         elif ending is Ending.NO_SOLUTION:
             reason = Reason("not-a-solution", gradient=float(np.linalg.norm(self.system.field(z))))
         else:

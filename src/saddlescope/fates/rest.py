@@ -47,10 +47,12 @@ def _settle_at(batch: Batch, rows: Ints, points: RestPoints) -> None:
     # Give the smallest possible departure time to grow, and a method's memory time to fade.
     outgrown = (rates * batch.history.quiet_for[rows] * batch.stepper.tick > _E_FOLDINGS) & (not system.has_memory)
     stays = points.smooth & (~unstable | outgrown | window.frozen[rows] | window.ending[rows])
+    sought = ~points.solution & ~unstable & bool(system.method.seeks)
     endings = {
         Ending.SOLUTION: stays & points.solution & ~unstable,
         Ending.UNSTABLE_SOLUTION: stays & points.solution & unstable,
-        Ending.NO_SOLUTION: stays & ~points.solution,
+        Ending.OWN_POINT: stays & sought,
+        Ending.NO_SOLUTION: stays & ~points.solution & ~sought,
         Ending.SINGULARITY: ~points.smooth,
     }
     rates[~points.smooth] = np.nan

@@ -28,6 +28,7 @@ class Entry:
     defaults: Defaults
     params: Mapping[str, ArrayLike] = field(default_factory=dict)
     structure: Structure = "objective"
+    players: str | None = None
 
 
 _PAPER = "Grimmer, Lu, Worah and Mirrokni, 2022"
@@ -107,6 +108,21 @@ CATALOG = {
         "EG+ attracts only with damping below 1/3",
         _PETHICK,
         Defaults("egplus(damping=0.25)", 1 / 3, (1, 1)),
+    ),
+    "cournot": Entry(
+        "-q1(1 - q1 - q2 - q3); -q2(1 - q1 - q2 - q3); -q3(1 - q1 - q2 - q3)",
+        "three firms: simultaneous steps are stable below 1/2, and steps in turn below 1",
+        "Cournot, 1838",
+        Defaults("gda,agda", 0.1, (0.1, 0.2, 0.3)),
+        structure="losses",
+        players="q1; q2; q3",
+    ),
+    "tandem": Entry(
+        "(x + y)^2 - 2x; (x + y)^2 - 2y",
+        "LOLA rests where both players lose more than at a Nash point",
+        "Letcher, Foerster, Balduzzi, Rocktäschel and Whiteson, 2019",
+        Defaults("gda,lola", 0.1, (1, 1)),
+        structure="losses",
     ),
     "stall": Entry(
         "log(cosh(x)) - y^2/8",

@@ -45,7 +45,12 @@ def exact_game(game: Game) -> tuple[Game, list[Expr]]:
         tangents = _Tangents()
         return tangents.restore(source.gradients(lower(trees, symbols, tangents.operations), z))
 
-    return replace(game, params=params, raw_field=GRAPH.compile(field, game.size, len(params))), list(numbers.values())
+    def losses(z: Array, p: Array) -> Array:
+        return source.losses(z, p[: len(game.params)])
+
+    compiled = GRAPH.compile(field, game.size, len(params))
+    exact = replace(game, params=params, raw_field=compiled, losses=losses if game.losses else None)
+    return exact, list(numbers.values())
 
 
 class _Tangents:

@@ -1,4 +1,4 @@
-"""A game: two players' variables, and the field F whose zeros they look for."""
+"""A game: its players' variables, and the field F whose zeros they look for."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ from ..numerics.arrays import Bools, Floats
 from ..reasons import Reason
 from .catalog import CATALOG, ONE_LAYER, Defaults
 from .constraints import Bounds, Constraint
-from .layout import Layout, two_players
+from .layout import Layout
 from .parameters import Params, Sizes, only_numbers, read_parameters
 from .singularities import from_differences, from_trees
-from .sources import Names, read_formula, read_function
+from .sources import Groups, Names, read_formula, read_function
 from .symbolic import Structure, Symbolic
 
 if TYPE_CHECKING:
@@ -55,17 +55,26 @@ class Game:
     draws: float = np.inf
     """How many random draws F is the mean of, if it is not exact."""
     vector_formula: VectorFormula | None = None
+    losses: Callable[[Array, Array], Array] | None = None
+    """(z, parameter values) → what each player minimises, when traced. A field has none."""
 
     @classmethod
     def from_formula(
-        cls, text: str, params: Params = None, *, min: Names = None, max: Names = None, size: Sizes = None
+        cls,
+        text: str,
+        params: Params = None,
+        *,
+        min: Names = None,
+        max: Names = None,
+        size: Sizes = None,
+        players: Groups = None,
     ) -> Game:
         """The objective L. Unless named, the players' variables are x, x1, x2… and y, y1, y2…
 
         A parameter may be a vector or a matrix, or the path of one, as in x'Ay. `size` gives the lengths of any
         vectors that don't follow from those.
         """
-        return cls._from_text(text, "objective", params, min, max, size)
+        return cls._from_text(text, "objective", params, min, max, size, players)
 
     @classmethod
     def from_losses(
@@ -76,9 +85,14 @@ class Game:
         min: Names = None,
         max: Names = None,
         size: Sizes = None,
+        players: Groups = None,
     ) -> Game:
-        """Two losses, as a pair or separated by `;`. Each player minimises its own."""
-        return cls._from_text(losses if isinstance(losses, str) else ";".join(losses), "losses", params, min, max, size)
+        """A loss for each player to minimise, in a list or separated by `;`.
+
+        There are two, unless `players` lists each one's variables, as in `["q1", "q2", "a, b"]`.
+        """
+        text = losses if isinstance(losses, str) else ";".join(losses)
+        return cls._from_text(text, "losses", params, min, max, size, players)
 
     @classmethod
     def from_field(
@@ -89,9 +103,11 @@ class Game:
         min: Names = None,
         max: Names = None,
         size: Sizes = None,
+        players: Groups = None,
     ) -> Game:
         """The components of F, where ż = −F."""
-        return cls._from_text(parts if isinstance(parts, str) else ";".join(parts), "field", params, min, max, size)
+        text = parts if isinstance(parts, str) else ";".join(parts)
+        return cls._from_text(text, "field", params, min, max, size, players)
 
     @classmethod
     def from_catalog(cls, name: str, data: Any = None) -> Game:
@@ -106,7 +122,7 @@ class Game:
             return cls._one_layer(data)
         if data is not None:
             raise InputError(f"Only {ONE_LAYER} takes data.")
-        game = cls._from_text(entry.formula, entry.structure, entry.params, None, None)
+        game = cls._from_text(entry.formula, entry.structure, entry.params, None, None, None, entry.players)
         return replace(game, defaults=entry.defaults)
 
     @classmethod
@@ -151,13 +167,14 @@ class Game:
             text=text,
             structure=source.structure,
             variables=source.variables,
-            players=two_players(source.n_min, len(source.variables) - source.n_min),
+            players=source.players,
             params=values,
             engine=source.engine,
             raw_field=source.field(),
             defaults=defaults,
             sampler=source.sample if source.random else None,
             draws=source.draws,
+            losses=source.losses,
         )
 
     @classmethod
@@ -172,15 +189,15 @@ class Game:
 
     @classmethod
     def _from_text(
-        cls, text: str, structure: Structure, params: Params, min: Names, max: Names, size: Sizes = None
+        cls, text: str, structure: Structure, params: Params, min: Names, max: Names, size: Sizes, players: Groups
     ) -> Game:
         parameters = read_parameters(params)
         values = parameters.numbers
         if parameters.arrays or size:
             from .vector_formula import read_vectors
 
-            return cls._from_vectors(read_vectors(text, structure, parameters, size, min, max), values)
-        source = read_formula(text, structure, list(values), min, max)
+            return cls._from_vectors(read_vectors(text, structure, parameters, size, min, max, players), values)
+        source = read_formula(text, structure, list(values), min, max, players)
         return cls._from_trees(source, "; ".join(map(show, source.written)), values)
 
     @classmethod
@@ -198,11 +215,12 @@ class Game:
             text=text,
             structure=source.structure,
             variables=source.variables,
-            players=two_players(source.n_min, len(source.variables) - source.n_min),
+            players=source.players,
             params=params,
             engine=GRAPH,
             raw_field=source.field,
             symbolic=source,
+            losses=None if source.structure == "field" else source.losses,
         )
 
     def with_params(self, params: Params = None, /, **named: Any) -> Game:
@@ -218,7 +236,12 @@ class Game:
             return game
         new = self._from_vectors(self.vector_formula.with_arrays(arrays), game.params)
         return replace(
-            game, engine=new.engine, raw_field=new.raw_field, symbolic=new.symbolic, vector_formula=new.vector_formula
+            game,
+            engine=new.engine,
+            raw_field=new.raw_field,
+            symbolic=new.symbolic,
+            vector_formula=new.vector_formula,
+            losses=new.losses,
         )
 
     def with_bounds(self, bounds: Mapping[str, tuple[float, float]]) -> Game:

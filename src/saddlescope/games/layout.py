@@ -1,7 +1,7 @@
 """Named, shaped blocks of one vector: the players of z, the parameters of p, the memory of a state."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -79,3 +79,10 @@ class Layout:
 def two_players(minimiser: int, maximiser: int) -> Layout:
     """x and y by their numbers of variables. A field may have x alone."""
     return Layout.of({"x": minimiser, "y": maximiser} if maximiser else {"x": minimiser})
+
+
+def players_of(sizes: Sequence[int]) -> Layout:
+    """By their numbers of variables. More than two have no x and y, and are numbered."""
+    if len(sizes) <= 2:
+        return two_players(sizes[0], sum(sizes[1:]))
+    return Layout.of({f"player{i + 1}": size for i, size in enumerate(sizes)})

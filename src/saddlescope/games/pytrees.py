@@ -21,6 +21,7 @@ from ..expressions import tracing
 from ..expressions.tokens import canonical
 from ..expressions.tree import symbol
 from ..expressions.unrolling import NotUnrolled, unrolled
+from .layout import two_players
 from .sources import MAX_VARIABLES, numbered
 from .symbolic import Structure, Symbolic
 
@@ -82,6 +83,7 @@ class PytreeGame:
             raise InputError(f"The function returns {count} values. Return one objective, or two losses.")
         self.structure: Structure = "objective" if count == 1 else "losses"
         self.variables = numbered("x", self.n_min) + numbered("y", self.start.size - self.n_min)
+        self.players = two_players(self.n_min, self.start.size - self.n_min)
         self._values, self._custom = np.array([*params.values()], dtype=float), set[str]()
 
     def trees(self) -> Symbolic | None:
@@ -93,7 +95,7 @@ class PytreeGame:
         with jax.enable_x64(True), suppress(NotUnrolled):
             (losses,) = unrolled(jax.make_jaxpr(self._exact)(self._x.start, self._y.start, self._values), *symbols)
             trees = tuple(map(tracing.tree, losses))
-            return Symbolic(trees, self.structure, tuple(self.variables), self.n_min, tuple(names[2]))
+            return Symbolic(trees, self.structure, tuple(self.variables), self.players, tuple(names[2]))
         return None
 
     def field(self) -> Compiled:
@@ -103,6 +105,11 @@ class PytreeGame:
         if self._custom:
             check_custom(self.engine, field, self.start, self._values, self._custom)
         return field
+
+    def losses(self, z: Array, p: Array) -> Array:
+        """What each player minimises, when traced."""
+        values = self._exact(z[: self.n_min], z[self.n_min :], p)
+        return jnp.concatenate([values, -values]) if self.structure == "objective" else values
 
     def _call(self, function: Callable[..., Any], x: Array, y: Array, p: Array, data: Any, **given: Any) -> Array:
         given |= dict(zip(self._names, p, strict=True)) | ({"data": data} if self._rows else {})

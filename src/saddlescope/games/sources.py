@@ -15,12 +15,14 @@ from ..expressions.players import Players
 from ..expressions.tokens import canonical
 from ..expressions.tree import symbol
 from ..numerics.arrays import Floats
+from .layout import players_of, two_players
 from .parameters import check_name
 from .symbolic import Structure, Symbolic
 
 MAX_VARIABLES = 100
 MAX_PARAMETERS = 5000
 Names = str | Sequence[str] | None
+Groups = str | Sequence[str | Sequence[str]] | None
 
 
 def _names(given: Names) -> list[str] | None:
@@ -42,8 +44,13 @@ def parse_formula(
     parameters: Sequence[str],
     minimiser: Names,
     maximiser: Names,
+    teams: Sequence[list[str]],
     vectors: bool = False,
 ) -> Formulas:
+    if teams:
+        if minimiser or maximiser:
+            raise InputError("Name the variables with --players, or with --min and --max, but not both.")
+        minimiser, maximiser = teams[0], [name for team in teams[1:] for name in team]
     if len(parameters) > MAX_PARAMETERS:
         raise InputError(f"The game has {len(parameters):,} parameters and the limit is {MAX_PARAMETERS:,}.")
     players = Players(
@@ -61,16 +68,28 @@ def parse_formula(
 
 
 def read_formula(
-    text: str, structure: Structure, parameters: Sequence[str], minimiser: Names, maximiser: Names
+    text: str, structure: Structure, parameters: Sequence[str], minimiser: Names, maximiser: Names, groups: Groups
 ) -> Symbolic:
-    formulas = parse_formula(text, structure, parameters, minimiser, maximiser)
+    teams = teams_of(groups)
+    formulas = parse_formula(text, structure, parameters, minimiser, maximiser, teams)
     variables = (*formulas.minimiser, *formulas.maximiser)
     _check_size(len(variables))
     if structure == "field":
         _check_field(formulas, variables)
     else:
-        check_losses(formulas, structure)
-    return Symbolic(tuple(formulas.trees), structure, variables, len(formulas.minimiser), tuple(parameters))
+        check_losses(formulas, structure, len(teams))
+    players = players_of([len(team) for team in teams or (formulas.minimiser, formulas.maximiser)])
+    return Symbolic(tuple(formulas.trees), structure, variables, players, tuple(parameters))
+
+
+def teams_of(groups: Groups) -> list[list[str]]:
+    """Each player's variables, if they are given so."""
+    if groups is None:
+        return []
+    teams = [_names(group) or [] for group in (groups.split(";") if isinstance(groups, str) else groups)]
+    if not (teams and all(teams)):
+        raise InputError('Each player needs a variable, as in --players "q1; q2; a, b".')
+    return teams
 
 
 def _check_field(formulas: Formulas, variables: Sequence[str]) -> None:
@@ -87,11 +106,20 @@ def _check_field(formulas: Formulas, variables: Sequence[str]) -> None:
             )
 
 
-def check_losses(formulas: Formulas, structure: Structure) -> None:
+def check_losses(formulas: Formulas, structure: Structure, teams: int) -> None:
+    if teams and structure == "losses":
+        if len(formulas.trees) != teams:
+            raise InputError(
+                f"Found {len(formulas.trees)} losses for {teams} players. Separate the losses with ;, and the players "
+                f"with ; too.{_unused(formulas)}"
+            )
+        return
+    if teams not in (0, 2):
+        raise InputError("An objective has two players. Give each player a loss of its own, with --as losses.")
     if len(formulas.trees) != (1 if structure == "objective" else 2):
         raise InputError(
             f"Found {len(formulas.trees)} formulas separated by ;. An objective is one formula, --as losses "
-            f"takes two, and --as field one for each variable.{_unused(formulas)}"
+            f"takes two (or one for each of --players), and --as field one for each variable.{_unused(formulas)}"
         )
     for variables, player, option, letter in (
         (formulas.minimiser, "minimiser", "--min", "x"),
@@ -137,7 +165,9 @@ def read_function(function: Callable[..., Any], x: Floats, y: Floats, params: Ma
     if len(trees) not in (1, 2):
         raise InputError(f"The function returns {len(trees)} values. Return one objective, or two losses.")
     structure: Structure = "objective" if len(trees) == 1 else "losses"
-    source = Symbolic(trees, structure, tuple(first + second), x.size, tuple(map(canonical, params)))
+    source = Symbolic(
+        trees, structure, tuple(first + second), two_players(x.size, y.size), tuple(map(canonical, params))
+    )
 
     def flat(z: Floats) -> Any:
         return function(z[: x.size].reshape(x.shape)[()], z[x.size :].reshape(y.shape)[()], **params)

@@ -12,6 +12,7 @@ from ..engines.graph import GRAPH
 from ..expressions.lowering import Hazard, Operations, hazards, inside_domain, lower, rounded
 from ..expressions.stable import stabilise
 from ..expressions.tree import Expr
+from .layout import Layout
 
 Structure = Literal["objective", "losses", "field"]
 
@@ -21,11 +22,11 @@ class Symbolic:
     written: tuple[Expr, ...]
     structure: Structure
     variables: tuple[str, ...]
-    n_min: int
+    players: Layout
     parameters: tuple[str, ...]
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Symbolic, (self.written, self.structure, self.variables, self.n_min, self.parameters)
+        return Symbolic, (self.written, self.structure, self.variables, self.players, self.parameters)
 
     @cached_property
     def trees(self) -> list[Expr]:
@@ -45,9 +46,15 @@ class Symbolic:
         """F, from the lowered trees."""
         if self.structure == "field":
             return ca.vertcat(*values)
-        first = ca.gradient(values[0], z)
-        second = -first if self.structure == "objective" else ca.gradient(values[1], z)
-        return ca.vertcat(first[: self.n_min], second[self.n_min :])
+        slopes = [ca.gradient(value, z) for value in values]
+        if self.structure == "objective":
+            slopes.append(-slopes[0])
+        return ca.vertcat(*(slope[self.players[name]] for name, slope in zip(self.players, slopes, strict=True)))
+
+    def losses(self, z: Array, p: Array) -> Array:
+        """What each player minimises, when traced."""
+        values = lower(self.trees, self._symbols(z, ca.vec(p)))
+        return ca.vertcat(values[0], -values[0]) if self.structure == "objective" else ca.vertcat(*values)
 
     def _compile(self, f: Array, *extra: int) -> Compiled:
         return GRAPH.compile(f, len(self.variables), len(self.parameters), *extra)

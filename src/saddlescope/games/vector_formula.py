@@ -9,9 +9,9 @@ from ..expressions.sizes import SCALAR, Shape, component_of, is_matrix
 from ..expressions.tree import show
 from ..expressions.vectors import Shaped, components, described, shaped, written_out
 from ..numerics.arrays import Floats
-from .layout import Layout, two_players
+from .layout import Layout, players_of
 from .parameters import Parameters, Sizes, check_name
-from .sources import MAX_VARIABLES, Names, check_losses, parse_formula
+from .sources import MAX_VARIABLES, Groups, Names, check_losses, parse_formula, teams_of
 from .symbolic import Structure, Symbolic
 
 MAX_SIZE = 100_000
@@ -42,7 +42,7 @@ class VectorFormula:
         if self.vectors.size > MAX_VARIABLES or self.shaped.operations > MAX_WRITTEN_OUT:
             return None
         trees = tuple(written_out(self.shaped, self.arrays))
-        return Symbolic(trees, self.structure, self.variables, self.players.length("x"), self.parameters)
+        return Symbolic(trees, self.structure, self.variables, self.players, self.parameters)
 
     def with_arrays(self, arrays: Mapping[str, Floats]) -> "VectorFormula":
         for name, array in arrays.items():
@@ -55,10 +55,17 @@ class VectorFormula:
 
 
 def read_vectors(
-    text: str, structure: Structure, parameters: Parameters, sizes: Sizes, minimiser: Names, maximiser: Names
+    text: str,
+    structure: Structure,
+    parameters: Parameters,
+    sizes: Sizes,
+    minimiser: Names,
+    maximiser: Names,
+    groups: Groups,
 ) -> VectorFormula:
+    teams = teams_of(groups)
     given = dict.fromkeys(parameters.numbers, SCALAR) | {name: _shape(a) for name, a in parameters.arrays.items()}
-    formulas = parse_formula(text, structure, list(given), minimiser, maximiser, vectors=True)
+    formulas = parse_formula(text, structure, list(given), minimiser, maximiser, teams, vectors=True)
     names = [*formulas.minimiser, *formulas.maximiser]
     read = shaped(formulas.trees, given | _given_shapes(sizes, names), names)
 
@@ -66,17 +73,17 @@ def read_vectors(
         wholes = (name if name in read.shapes else name.rstrip("0123456789") for name in own)
         return {name: read.shapes[name][0] for name in wholes}
 
-    players = [lengths(formulas.minimiser), lengths(formulas.maximiser)]
+    players = [lengths(team) for team in teams or (formulas.minimiser, formulas.maximiser)]
     formula = VectorFormula(
         shaped=read,
         structure=structure,
         vectors=Layout.of({name: length for own in players for name, length in own.items()}),
-        players=two_players(*(sum(own.values()) for own in players)),
+        players=players_of([sum(own.values()) for own in players]),
         parameters=tuple(parameters.numbers),
         arrays=parameters.arrays,
     )
     _check_names(formula)
-    _check_results(formula, formulas)
+    _check_results(formula, formulas, len(teams))
     return formula
 
 
@@ -98,7 +105,7 @@ def _check_names(formula: VectorFormula) -> None:
         raise InputError("A vector's components are numbered, as x1 and x2 are, and one of those names is taken.")
 
 
-def _check_results(formula: VectorFormula, formulas: Formulas) -> None:
+def _check_results(formula: VectorFormula, formulas: Formulas, teams: int) -> None:
     is_field = formula.structure == "field"
     for tree, shape in zip(formula.shaped.trees, formula.shaped.results, strict=True):
         if is_matrix(shape) or (shape != SCALAR and not is_field):
@@ -106,6 +113,6 @@ def _check_results(formula: VectorFormula, formulas: Formulas) -> None:
             raise InputError(f"{show(tree, 60)} is {described(shape)}, but must be {wanted}.")
     count = sum(map(max, formula.shaped.results))
     if not is_field:
-        check_losses(formulas, formula.structure)
+        check_losses(formulas, formula.structure, teams)
     elif count != formula.vectors.size:
         raise InputError(f"The field has {count} components for {formula.vectors.size} variables.")

@@ -8,7 +8,9 @@ from .classic import gda as GDA
 from .classic import lookahead as Lookahead
 from .classic import ppm as PPM
 from .memory import adam as Adam
+from .memory import alex as Alex
 from .memory import momentum as Momentum
+from .memory import oadam as OAdam
 from .memory import ogda as OGDA
 from .memory import rmsprop as RMSprop
 from .second_order import cgd as CGD
@@ -16,10 +18,30 @@ from .second_order import consensus as Consensus
 from .second_order import hamiltonian as Hamiltonian
 from .second_order import ridge as Ridge
 from .second_order import sga as SGA
+from .shaping import lola as LOLA
+from .shaping import stackelberg as Stackelberg
 
 __all__ = [
-    "AGDA", "CGD", "EGM", "GDA", "OGDA", "PPM", "SGA", "Adam", "Consensus", "EGPlus", "Flow",
-    "Hamiltonian", "Lookahead", "Momentum", "RMSprop", "Ridge",
+    "AGDA",
+    "CGD",
+    "EGM",
+    "GDA",
+    "LOLA",
+    "OGDA",
+    "PPM",
+    "SGA",
+    "Adam",
+    "Alex",
+    "Consensus",
+    "EGPlus",
+    "Flow",
+    "Hamiltonian",
+    "Lookahead",
+    "Momentum",
+    "OAdam",
+    "RMSprop",
+    "Ridge",
+    "Stackelberg",
 ]  # fmt: skip
 
 BUILT_IN = {
@@ -27,5 +49,6 @@ BUILT_IN = {
     for rule in (
         *(Flow, GDA, AGDA, EGM, OGDA, PPM, EGPlus, Momentum, Lookahead, Adam, RMSprop),
         *(Consensus, SGA, CGD, Hamiltonian, Ridge),
+        *(Alex, OAdam, LOLA, Stackelberg),
     )
 }

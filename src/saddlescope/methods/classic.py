@@ -17,15 +17,22 @@ def gda(game: Oracle, z: Vector, step: Vector) -> Vector:
 
 def _conserved(game: Oracle, z: Vector, step: Vector, v: Vector) -> Vector:
     """P = [[I, −sB/2], [−sBᵀ/2, I/τ]], whose norm AGDA conserves on a bilinear game."""
-    coupling = game.x(game.jvp(z, game.y(v))) + game.y(game.vjp(z, game.x(v)))
+    coupling, earlier, later = 0 * v, 0 * v, v
+    for own in game.players:
+        later = later - own(v)
+        coupling = coupling + own(game.jvp(z, later) + game.vjp(z, earlier))
+        earlier = earlier + own(v)
     return game.base_step * (v / step - coupling / 2)
 
 
 @method(norm=_conserved)
 def agda(game: Oracle, z: Vector, step: Vector) -> Vector:
     """Alternating GDA, x⁺ = x − s∇ₓL(x, y), y⁺ = y + s∇ᵧL(x⁺, y) (Bailey, Gidel and Piliouras, 2020)."""
-    dx = game.x(-step * game.field(z))
-    return dx + game.y(-step * game.field(z + dx))
+    first, *others = game.players
+    move = first(-step * game.field(z))
+    for own in others:
+        move = move + own(-step * game.field(z + move))
+    return move
 
 
 @method

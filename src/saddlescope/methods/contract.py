@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, SupportsIndex, TypeAlias, overload
@@ -14,6 +14,8 @@ from ..errors import InputError, finite, positive, suggest, whole
 
 Vector: TypeAlias = Array
 """One number for each variable, the minimiser's first. Arithmetic on it is elementwise."""
+
+Ratios: TypeAlias = float | Sequence[float]
 
 MAX_REPEATS = 100
 
@@ -27,6 +29,19 @@ class Oracle(Protocol):
 
     def field(self, z: Vector) -> Vector:
         """F at z, after projecting z onto the bounds. With minibatches, each call draws a fresh one."""
+
+    @property
+    def players(self) -> Sequence[Function]:
+        """For each player, the function that sets all other players' entries of a vector to zero."""
+
+    def loss(self, z: Vector, player: int = 0) -> Array:
+        """The value that this player minimises: for an objective, L and −L."""
+
+    def gradient(self, z: Vector, player: int = 0) -> Vector:
+        """The gradient of that loss in every variable, the other players' too."""
+
+    def hvp(self, z: Vector, v: Vector, player: int = 0) -> Vector:
+        """That loss's whole Hessian times v."""
 
     def x(self, v: Vector) -> Vector:
         """v with the maximiser's entries set to zero."""
@@ -64,6 +79,7 @@ class Rule:
     assumes: str | None = None
     continuous: bool = False
     limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    seeks: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "__doc__", self.function.__doc__)
@@ -93,13 +109,14 @@ class Rule:
             return name
         return super().__reduce_ex__(protocol)
 
-    def __call__(self, step: float | None = None, ratio: float = 1.0, **options: Any) -> Method:
+    def __call__(self, step: float | None = None, ratio: Ratios = 1.0, **options: Any) -> Method:
         for name in options:
             if name not in self.options:
                 raise InputError(f"{self.name} has no option {name}. {suggest(name, self.options)}")
         step = None if step is None else positive(step, "The step")
         values = {name: self._checked(p, options.get(name, p.default)) for name, p in self.options.items()}
-        return Method(self, None if self.continuous else step, positive(ratio, "The ratio"), values)
+        one_ratio, rates = _ratios(ratio)
+        return Method(self, None if self.continuous else step, one_ratio, values, rates)
 
     def _checked(self, option: inspect.Parameter, value: Any) -> Any:
         what = f"The option {option.name} of {self.name}"
@@ -124,14 +141,29 @@ class Rule:
         return number
 
 
+def _ratios(given: Ratios) -> tuple[float, tuple[float, ...]]:
+    """One ratio, which can be varied, or a fixed one for each player."""
+    if isinstance(given, str) or not isinstance(given, Iterable) or not getattr(given, "ndim", 1):
+        return positive(given, "The ratio"), ()
+    rates = tuple(positive(rate, "Each ratio") for rate in given)
+    return (rates[0], ()) if len(rates) == 1 else (1.0, rates)
+
+
 @dataclass(frozen=True, repr=False)
 class Method:
-    """A rule with its step, its ratio (y's step over x's) and its options."""
+    """A rule with its step, its ratio (the other players' step over the first's) and its options."""
 
     rule: Rule
     step: float | None
     ratio: float
     options: Mapping[str, Any]
+    rates: tuple[float, ...] = ()
+    """In place of a ratio, each player's step over the base step."""
+
+    @property
+    def ratios(self) -> float | tuple[float, ...]:
+        """As they were given."""
+        return self.rates or self.ratio
 
     @property
     def name(self) -> str:
@@ -146,7 +178,7 @@ class Method:
     def shape(self) -> tuple[Any, ...]:
         """Methods of one shape share their compiled code."""
         fixed = (str(v) if isinstance(v, Method) else v for n, v in self.options.items() if n not in self.reals)
-        return self.rule, *self.reals, *fixed, self._innermost.rule
+        return self.rule, *self.reals, *fixed, self._innermost.rule, self.rates
 
     @property
     def _innermost(self) -> Method:
@@ -162,6 +194,11 @@ class Method:
     def assumes(self) -> str | None:
         """What a verdict assumes, if the step is not smooth at an equilibrium."""
         return self._innermost.rule.assumes
+
+    @property
+    def seeks(self) -> str | None:
+        """The kind of its own fixed points, if they need not be zeros of F."""
+        return self._innermost.rule.seeks
 
     def start(self, game: Oracle, z: Vector) -> list[Vector]:
         begin = self._innermost.rule.start
@@ -180,7 +217,7 @@ class Method:
         return self if self.rule.continuous else replace(self, step=positive(step, "The step"))
 
     def __repr__(self) -> str:
-        return f"<{self}, step {self.step}, ratio {self.ratio:g}>"
+        return f"<{self}, step {self.step}, ratio {_text(self.ratios)}>"
 
     def __str__(self) -> str:
         options = ", ".join(f"{name}={_text(value)}" for name, value in self._shown().items())
@@ -208,7 +245,7 @@ def labels(methods: Sequence[Method]) -> list[str]:
     """Each method's name, with its options (then its step and ratio) only where the name repeats."""
 
     def full(m: Method) -> str:
-        return f"{m} at step {m.step}, ratio {m.ratio:g}"
+        return f"{m} at step {m.step}, ratio {_text(m.ratios)}"
 
     styles: list[Callable[[Method], str]] = [lambda m: m.name, str, full]
     return [
@@ -232,7 +269,8 @@ def method(function: Callable[..., Any] | None = None, /, **declarations: Any) -
     - `start(game, z)`: the first state, zeros by default;
     - `norm(game, z, step, v)`: P v, for the norm in which the paper's condition is stated;
     - `assumes`: what the local verdict assumes, for a step that is not smooth at an equilibrium;
-    - `limits`: the allowed range `[low, high)` of each real option.
+    - `limits`: the allowed range `[low, high)` of each real option;
+    - `seeks`: a name for its own fixed points, if it means to rest where F is not zero.
     """
     if function is None:
         return lambda f: Rule(declarations.pop("name", f.__name__), f, **declarations)

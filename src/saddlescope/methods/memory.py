@@ -4,6 +4,7 @@ from .contract import Oracle, Vector, method
 
 _AT_REST = "the second moments have decayed to zero, as they do at an equilibrium, so the step acts as step/eps"
 _FRACTION = (0.0, 1.0)
+_SHIFT = 1e-200  # Far below any eps or weight, it gives a root its derivative at 0, and 0/0 the value 0.
 _NON_NEGATIVE = (0.0, float("inf"))
 
 
@@ -21,14 +22,26 @@ def momentum(
     """Heavy ball, z⁺ = z − sF(z) + β(z − z⁻), with β of either sign (Polyak, 1964; Gidel et al., 2019)."""
     move = beta * velocity - step * game.field(z)
     if alternating:
-        move = game.x(move) + game.y(beta * velocity - step * game.field(z + game.x(move)))
+        first, *others = game.players
+        move = first(move)
+        for own in others:
+            move = move + own(beta * velocity - step * game.field(z + move))
     move = game.project(z, move)
     return move, move
 
 
+@method
+def alex(
+    game: Oracle, z: Vector, step: Vector, lead: Vector, gamma: float = 2.0, delta: float = 2.0
+) -> tuple[Vector, Vector]:
+    """Alex-GDA: alternating, each against the other's move extrapolated by γ or δ (Lee, Cho and Yun, 2024)."""
+    dx = game.project(z, game.x(-step * game.field(z + lead)))
+    dy = game.project(z, game.y(-step * game.field(z + gamma * dx)))
+    return dx + dy, (delta - 1) * dy
+
+
 def _root(v: Vector) -> Vector:
-    """√v. The shift, far below any eps, gives it a finite derivative at 0."""
-    return (v + 1e-200) ** 0.5
+    return (v + _SHIFT) ** 0.5
 
 
 @method(assumes=_AT_REST, limits={"beta1": _FRACTION, "beta2": _FRACTION, "eps": _NON_NEGATIVE})
@@ -50,6 +63,25 @@ def adam(
     square, square_weight = beta2 * square + (1 - beta2) * f * f, beta2 * square_weight + (1 - beta2)
     move = -step * (mean / mean_weight) / (_root(square / square_weight) + eps)
     return move, mean, square, mean_weight, square_weight
+
+
+@method(assumes=_AT_REST, limits=adam.limits)
+def oadam(
+    game: Oracle,
+    z: Vector,
+    step: Vector,
+    mean: Vector,
+    square: Vector,
+    mean_weight: Vector,
+    square_weight: Vector,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    eps: float = 1e-8,
+) -> tuple[Vector, ...]:
+    """Optimistic Adam, z⁺ = z − 2sa + sa⁻, for Adam's direction a = m̂/(√v̂ + ε) (Daskalakis et al., 2018)."""
+    move, *moments = adam.function(game, z, step, mean, square, mean_weight, square_weight, beta1, beta2, eps)
+    previous = (mean / (mean_weight + _SHIFT)) / (_root(square / (square_weight + _SHIFT)) + eps)
+    return 2 * move + step * previous, *moments
 
 
 @method(assumes=_AT_REST, limits={"alpha": _FRACTION, "eps": _NON_NEGATIVE})

@@ -8,7 +8,7 @@ from ..errors import InputError, suggest
 from ..expressions.parser import constant
 from ..expressions.tokens import canonical
 from . import BUILT_IN
-from .contract import Method, Rule
+from .contract import Method, Ratios, Rule
 
 MAX_NESTING = 3
 _ALIASES = {"eg": "egm", "extragradient": "egm", "eg+": "egplus", "optimistic": "ogda", "proximal": "ppm"}
@@ -24,7 +24,7 @@ def built_in(name: str) -> Rule:
 def parse_methods(
     text: str,
     step: float | None = None,
-    ratio: float | None = None,
+    ratio: Ratios | None = None,
     find: Callable[[str], Rule | Method] = built_in,
 ) -> list[Method]:
     """The comma-separated methods in `text`. A `step` or `ratio` among a method's options wins."""
@@ -35,7 +35,7 @@ def parse_methods(
         found = find(match[1])
         options: dict[str, Any] = {}
         if isinstance(found, Method):
-            options = {"step": found.step, "ratio": found.ratio, **found.options}
+            options = {"step": found.step, "ratio": found.ratios, **found.options}
         rule = found.rule if isinstance(found, Method) else found
         options |= {name: value for name, value in (("step", step), ("ratio", ratio)) if value is not None}
         for option in _split(match[2]) if match[2] and match[2].strip() else ():

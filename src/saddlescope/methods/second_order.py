@@ -28,7 +28,7 @@ def cgd(game: Oracle, z: Vector, step: Vector) -> Vector:
     """Competitive gradient descent, z⁺ = z − s(I + sJₒ)⁻¹F (Schäfer and Anandkumar, 2019)."""
 
     def off_diagonal(v: Vector) -> Vector:
-        return game.x(game.jvp(z, game.y(v))) + game.y(game.jvp(z, game.x(v)))
+        return sum(own(game.jvp(z, v - own(v))) for own in game.players)
 
     return -step * game.solve(lambda v: v + game.base_step * off_diagonal(v), game.field(z))
 

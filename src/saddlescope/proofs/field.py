@@ -101,9 +101,10 @@ class ExactField:
         values = self._lowered(source.trees if short else source.written)
         if source.structure == "field":
             return values
-        n = self.game.players.length("x")
-        first, second = slopes(values, self._z)[[0, -1]]
-        return np.r_[first[:n], -second[n:] if source.structure == "objective" else second[n:]]
+        players, rows = self.game.players, list(slopes(values, self._z))
+        if source.structure == "objective":
+            rows.append(-rows[0])
+        return np.concatenate([row[players[name]] for name, row in zip(players, rows, strict=True)])
 
     @cached_property
     def risks(self) -> Array:
@@ -149,7 +150,7 @@ class ExactField:
 
         traced = RATIONAL.compile(field, self.game.size, len(self.game.params))
         bounds = {} if interior else self.game.bounds
-        return replace(self.game, engine=cast(Any, RATIONAL), raw_field=cast(Any, traced), bounds=bounds)
+        return replace(self.game, engine=cast(Any, RATIONAL), raw_field=cast(Any, traced), bounds=bounds, losses=None)
 
 
 def _given(terms: Array, conditions: Array) -> Array:

@@ -50,7 +50,7 @@ def natural_norm(system: System) -> Compiled | None:
 
     def product(z: Array, p: Array, v: Array) -> Array:
         oracle = GameOracle(system.game, p)
-        return norm and norm(oracle, z, oracle.step, v)
+        return norm and norm(oracle, z, oracle.steps(system.method), v)
 
     return system.derived("norm", product, 1) if norm else None
 

@@ -13,8 +13,9 @@ _ALIKE = 1e-5  # Growth rates that differ by less would shade a picture the same
 
 
 def plane_of(game: Game) -> tuple[int, int]:
-    """Each player's first variable."""
-    return 0, game.players.index("y") if "y" in game.players else min(1, game.size - 1)
+    """The first variable of each of the first two players."""
+    firsts = [game.players.index(name) for name in game.players]
+    return 0, firsts[1] if len(firsts) > 1 else min(1, game.size - 1)
 
 
 def field_on_plane(game: Game, corners: Floats, through: Floats) -> tuple[Floats, Floats, Floats, Floats] | None:
@@ -37,7 +38,7 @@ def stability_region(method: Method, eigenvalues: Complexes) -> Floats | None:
     """The growth rate that each eigenvalue of J would give; None unless J's eigenvalues alone decide it."""
     if method.rule.continuous:
         return -eigenvalues.real
-    if method.ratio != 1:
+    if method.ratios != 1 or method.seeks:
         return None
     # Both games have the eigenvalues a ± ib, but only the first is normal.
     game = Game.from_field("a x + c b y + d x; a y - b x/c - d y - d^2 x/(c b)", {"a": 1, "b": 1, "c": 1, "d": 0})

@@ -54,7 +54,7 @@ class Site(ABC):
         if not system.discrete:
             return "negative curvature"
         increment, vector, _ = step.eigenvectors(step.spectrum.eigenvalues[0])
-        root_rates = face.coordinates(np.where(system.players.mask("x"), 1, system.ratio)) ** 0.5
+        root_rates = face.coordinates(system.rates) ** 0.5
         shape = face.coordinates(step.moving.embed(vector)[: system.n]) / root_rates
         if not shape.any():  # The mode is one of a held variable, or of the memory alone.
             return "overshoot"
@@ -64,7 +64,7 @@ class Site(ABC):
 
 def _flow_modes(step: Dense, root_rates: Floats) -> FlowModes:
     system = step.system
-    flow = Flow(system.game, gradient_flow(), 0)
+    flow = Flow(system.game, gradient_flow(ratio=system.method.ratios), 0)
     flow = flow.at(flow.parameters.pack(game=system.values, step=1, ratio=system.ratio, options=[]))
     linearisation = Dense(flow, step.z, step.error, step.face)
     values, vectors = np.linalg.eig(-linearisation.matrix * root_rates / root_rates[:, None])

@@ -16,6 +16,8 @@ def spurious_points(system: System, box: Floats) -> list[Floats] | None:
     """Those found in the box; None where no search applies, as with memory, a constraint or an inner solve."""
     if system.has_memory or system.constraint.binds or not system.algebra.dense:
         return None
+    if system.method.seeks:  # Those are no accident, and `own_points` finds them.
+        return None
     if system.game.raw_field.affine:
         return []
     if system.costly:

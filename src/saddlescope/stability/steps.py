@@ -70,7 +70,7 @@ def over_steps(linearisation: Dense) -> Stability:
 def _natural_steps(linearisation: Dense) -> Interval:
     """The steps between which the game's modes can change stability: about 1/‖J‖ to ‖J⁻¹‖."""
     system, face = linearisation.system, linearisation.face
-    step, ratio = float(system.step), float(system.ratio)
+    step, rates = float(system.step), system.rates
     jacobian = face.restrict(field_jacobian(system.game)(linearisation.z, system.values))
     sizes = np.linalg.svd(np.nan_to_num(jacobian), compute_uv=False)
     sizes = sizes[sizes > 4 * EPS * sizes.max(initial=0)]
@@ -81,7 +81,7 @@ def _natural_steps(linearisation: Dense) -> Interval:
     of_z = linearisation.moving.coordinates(face.with_memory(system.size).free & system.state.mask("z"))
     gain = np.abs(linearisation.matrix_at(system.with_step(small))[np.ix_(of_z, of_z)]).max()
     own = small / gain if 0 < gain < np.inf else step
-    return min(1 / sizes[0] / max(ratio, 1), step, own), max(1 / sizes[-1] / min(ratio, 1), step, own)
+    return min(1 / sizes[0] / rates.max(), step, own), max(1 / sizes[-1] / rates.min(), step, own)
 
 
 def agreement(a: list[Interval], b: list[Interval]) -> list[Interval]:

@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ..games.constraints import by_face
+from ..numerics import continua
 from ..numerics.arrays import Floats, Ints
+from ..numerics.newton import Root
 from .base import System
 from .linearisation import Dense, Linearisation
 from .stationarity import Rest, RestPoints, Stationarity, Stationary
@@ -64,7 +67,12 @@ class _Dense(Algebra):
                 yield group, Dense(system.select(group), points.z[group], points.error[group], face, solution)
 
     def with_dimension(self, system: System, point: Stationary) -> Stationary:
-        return Stationarity(system, _scale(system, system.n)).with_dimension(point) if point.solution else point
+        if point.solution:
+            return Stationarity(system, _scale(system, system.n)).with_dimension(point)
+        if not (point.degenerate and system.method.seeks):
+            return point
+        root = Root(point=system.rest(point.z), error=np.resize(point.error, system.size), degenerate=True)
+        return replace(point, dimension=continua.dimension(Rest(system, _scale(system, system.size)), root))
 
 
 DENSE = _Dense()

@@ -22,7 +22,7 @@ from ..games.game import Game
 from ..games.layout import Layout
 from ..methods.contract import Method
 from ..numerics.arrays import Bools, Floats, Ints
-from .parameters import parameter_layout
+from .parameters import fixed_rates, parameter_layout
 
 if TYPE_CHECKING:
     from .algebra import Algebra
@@ -163,9 +163,15 @@ class System(ABC):
         return self.parameters.take(self.p, "ratio")
 
     @property
+    def rates(self) -> Floats:
+        """Each variable's step over the base step."""
+        later = np.arange(self.n) >= self.players.length(next(iter(self.players)))
+        return np.where(later, self.ratio[..., None], 1) * fixed_rates(self.players, self.method)
+
+    @property
     def knobs(self) -> list[str]:
-        """Which of `step` and `ratio` it has: the gradient flow has no step, and one player has no ratio."""
-        has = {"step": not self.method.rule.continuous, "ratio": len(self.players) > 1}
+        """Which of `step` and `ratio` it has: the gradient flow has no step, and a ratio needs two steps to relate."""
+        has = {"step": not self.method.rule.continuous, "ratio": len(self.players) > 1 and not self.method.rates}
         return [name for name in has if has[name]]
 
     def at(self, p: Floats) -> Self:
@@ -221,6 +227,8 @@ class System(ABC):
             "step": "The flow has no step to vary. Choose a method that takes steps.",
             "ratio": "A ratio scales the maximiser's step, and there is none. Name its variables with --max.",
         }
+        if self.method.rates:
+            lacking["ratio"] = "Each player has a ratio of its own, so there is no one ratio to vary."
         if knob not in self.knobs:
             raise NoSuchParameter(lacking[knob])
 

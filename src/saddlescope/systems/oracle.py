@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..engines.base import Array, Function
 from ..engines.newton import newton_loop
-from ..errors import InputError
+from ..errors import InputError, Unsuited
 from ..games.constraints import Constraint
 from ..games.game import Game
 from ..methods.contract import Method
-from .parameters import parameter_layout
+from .parameters import fixed_rates, parameter_layout
 
 MAX_EVALUATIONS = 5000
 _SOLVED = 1e-9  # Of an implicit step: Newton's method ends far below this residual, or fails far above it.
 _SOLVED_AT_ZERO = 1e-14  # The same where z and the step both vanish, and only rounding in F is left.
 Residual = Callable[[Array, Array], Array]
+
+
+class _Lacking(Unsuited):
+    """What a step asked for in vain, to follow the method's name."""
 
 
 class GameOracle:
@@ -35,18 +39,22 @@ class GameOracle:
         self._evaluations = 0
 
     @cached_property
-    def _is_x(self) -> Array:
-        return self._engine.constant(self._game.players.mask("x").astype(float)) > 0
+    def _owned(self) -> list[Array]:
+        players = self._game.players
+        return [self._engine.constant(players.mask(name).astype(float)) > 0 for name in players]
 
-    @property
-    def step(self) -> Array:
-        return self._engine.where(self._is_x, self.base_step, self.base_step * self._ratio)
+    def steps(self, method: Method) -> Array:
+        """One for each variable."""
+        steps = self._engine.where(self._owned[0], self.base_step, self.base_step * self._ratio)
+        return steps * self._engine.constant(fixed_rates(self._game.players, method)) if method.rates else steps
 
     def advance(self, method: Method, z: Array, state: Sequence[Array]) -> list[Array]:
         """The increment of z, then the next state."""
         reals = {name: self._p[self._first_option + i] for i, name in enumerate(method.reals)}
         try:
-            return method.advance(self, z, self.step, *state, **reals)
+            return method.advance(self, z, self.steps(method), *state, **reals)
+        except _Lacking as lack:
+            raise Unsuited(f"{method.name} needs {lack}") from None
         except InputError:
             raise
         except Exception as error:
@@ -65,11 +73,39 @@ class GameOracle:
             raise InputError(f"One step evaluates F over {MAX_EVALUATIONS:,} times. Use fewer inner steps.")
         return self._game.raw_field.trace(self.clip(z), self._values)
 
+    @property
+    def players(self) -> list[Function]:
+        if len(self._owned) < 2:
+            raise _Lacking("players, and this game has only one. Name them with --min and --max, or --players.")
+        return [partial(self._part, owned) for owned in self._owned]
+
+    def _part(self, owned: Array, v: Array) -> Array:
+        return self._engine.where(owned, v, 0.0)
+
+    def _of_two(self, player: int, v: Array) -> Array:
+        if len(self._owned) > 2:
+            raise _Lacking(f"two players, x and y, and this game has {len(self._owned)}.")
+        return self.players[player](v)
+
     def x(self, v: Array) -> Array:
-        return self._engine.where(self._is_x, v, 0.0)
+        return self._of_two(0, v)
 
     def y(self, v: Array) -> Array:
-        return self._engine.where(self._is_x, 0.0, v)
+        return self._of_two(1, v)
+
+    def loss(self, z: Array, player: int = 0) -> Array:
+        if self._game.losses is None:
+            raise _Lacking("the players' losses, and a field has none. Give an objective, or use --as losses.")
+        return self._game.losses(self.clip(z), self._values)[player]
+
+    def gradient(self, z: Array, player: int = 0) -> Array:
+        def loss(t: Array) -> Array:
+            return self._engine.concat([self.loss(t, player)])
+
+        return self._engine.vjp(loss, self.clip(z), self._engine.constant(np.ones(1)))
+
+    def hvp(self, z: Array, v: Array, player: int = 0) -> Array:
+        return self._engine.jvp(lambda t: self.gradient(t, player), self.clip(z), v)
 
     def dot(self, u: Array, v: Array) -> Array:
         return u.T @ v

@@ -7,12 +7,14 @@ from ..methods.contract import Method
 from ..reasons import Reason
 from .flows import Flow
 from .maps import Map, stage
+from .parameters import fixed_rates
 
 
 def primary(game: Game, method: Method) -> Map | Flow:
     """What the method really does."""
     stage(game, method)
     system = Flow(game, method, 0) if method.rule.continuous else Map(game, method)
+    fixed_rates(game.players, method)
     if method.ratio != 1:
         system.require("ratio")
     return system

@@ -13,8 +13,9 @@ from ..proofs.paving import Gap
 from ..reasons import Reason
 from ..records import unlisted
 from ..stability.condition import checked_norm
-from ..stability.kinds import Kind, KindName
+from ..stability.kinds import Kind
 from ..stability.local import Local
+from ..stability.own_points import own_kind, own_points
 from ..stability.search import Search, find_points, points_beyond
 from ..stability.site import Site, site_at
 from ..stability.spurious import spurious_points
@@ -32,7 +33,8 @@ class Point:
     error: float
     """The exact point is within this in each variable."""
     in_box: bool
-    kind: KindName | None
+    kind: str | None
+    """A `KindName`; or, where F is not zero, the kind of a method's own fixed point."""
     continuum: int
     """The dimension of the set of stationary points through this one."""
     active: list[str]
@@ -102,6 +104,10 @@ def analyze(
     ]
     if 0 < advised < len(points):
         notes.append(Reason("remedies-for-first", count=advised))
+    for label in [label for label, method in chosen.items() if method.seeks]:
+        own = own_points(systems[label], corners, None if start is None else game.point(start))
+        points += [_own_point(label, point, corners, pairs) for point in own]
+        notes.append(Reason("own-points-can-be-missed", method=label))
     spurious = {
         label: {
             "map": spurious_points(system, corners) if system.discrete else None,
@@ -116,7 +122,7 @@ def analyze(
         order=int(order),
         points=points,
         searched=start is None,
-        complete=search.complete,
+        complete=search.complete and not any(method.seeks for method in chosen.values()),
         not_excluded=search.gaps,
         spurious=spurious,
         notes=notes,
@@ -183,6 +189,16 @@ def _point(
         methods=verdicts,
         errors=point.error,
     )
+
+
+def _own_point(label: str, point: Stationary, box: Floats, pairs: dict[str, tuple[Map | Flow, Flow | None]]) -> Point:
+    """The step moves no such point, but that of an ODE would, so the methods are judged without theirs."""
+    system = pairs[label][0]
+    found = _point(site_at(system, point), box, {name: (pair[0], None) for name, pair in pairs.items()}, None, None)
+    kind = own_kind(Local.of(system, point))
+    gradient = float(np.linalg.norm(system.field(point.z)))
+    note = Reason("own-point", method=label, kind=kind, gradient=gradient, dimension=point.dimension)
+    return replace(found, kind=kind, note=note)
 
 
 def _advised(found: MethodVerdict, local: Local, steps: Stability | None, adviser: Adviser) -> MethodVerdict:

@@ -22,7 +22,7 @@ from ..systems import primary
 from ..systems.linearisation import Dense
 from ..systems.noise import Minibatches, biased
 from ..systems.stationarity import Stationary
-from .inputs import Methods, box_for, methods_for
+from .inputs import Methods, at_zeros_of_f, box_for, methods_for
 from .result import Problem, Result, Setting, verb
 
 _DENSE = 24
@@ -63,6 +63,7 @@ def cloud(
 ) -> Cloud:
     """Predict the cloud about the stationary point near `start`; with `accuracy`, also the batch that reaches it."""
     chosen, seed = methods_for(game, methods), whole(seed, "The seed", 0, 2**31)
+    at_zeros_of_f(game, chosen, "cloud")
     accuracy = None if accuracy is None else positive(accuracy, "The accuracy")
     for method in chosen.values():  # Bad input is refused before the search begins.
         batch = Minibatches(game, method, batch).batch

@@ -48,6 +48,16 @@ def methods_for(game: Game, methods: Methods, step: float | None = None, steples
     return dict(zip(labels(unique), unique, strict=True))
 
 
+def at_zeros_of_f(game: Game, methods: Mapping[str, Method], verb: str) -> None:
+    """For a verb that follows the zeros of F. In a zero-sum game, every method here rests on them."""
+    for label, method in methods.items():
+        if method.seeks and game.structure != "objective":
+            raise InputError(
+                f"{verb} works at the zeros of F, and {label} rests elsewhere when each player has its own loss. "
+                "Use analyze, run or basins."
+            )
+
+
 def box_for(game: Game, box: Box) -> Floats:
     """The box's lower and upper corners, as two rows.
 

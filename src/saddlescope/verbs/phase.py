@@ -17,7 +17,7 @@ from ..reasons import Reason
 from ..records import unlisted
 from ..systems import System
 from ..systems.ranges import Range
-from .inputs import Box, Methods, Vary, box_for, methods_for, ranges_for, start_for, step_from
+from .inputs import Box, Methods, Vary, at_zeros_of_f, box_for, methods_for, ranges_for, start_for, step_from
 from .result import Array, Gridded, Problem, Setting, verb
 
 MAX_CELLS = 2**25
@@ -90,6 +90,7 @@ def phase(
     """
     spans = ranges_for(vary, 2)
     chosen, corners = methods_for(game, methods, step_from(spans)), box_for(game, box)
+    at_zeros_of_f(game, chosen, "phase")
     systems, notes = systems_for(game, chosen, order)
     systems = having(systems, spans, notes)
     own = dict(systems[::-1])  # Each method's own system comes before its ODE.

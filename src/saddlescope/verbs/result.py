@@ -53,6 +53,8 @@ class Problem:
     structure: str
     min: list[str]
     max: list[str]
+    players: list[list[str]]
+    """Each one's variables. Where there are more than two, all are in `min`."""
     params: Mapping[str, Any]
     """Numbers, arrays, and None for a symbol. An array too large to list is given by its shape, as in "1000 x 1000"."""
     bounds: Mapping[str, tuple[float, float]]
@@ -60,14 +62,16 @@ class Problem:
     @classmethod
     def of(cls, game: Game) -> Problem:
         def names(player: str) -> list[str]:
-            own = game.variables[game.players[player]] if player in game.players else []
+            own = game.variables[game.players[player]]
             return [f"{own[0]} … {own[-1]}"] if game.size > MAX_LISTED and len(own) > 2 else list(own)
 
+        players = [names(player) for player in game.players]
         return cls(
             formula=game.text,
             structure=game.structure,
-            min=names("x"),
-            max=names("y"),
+            min=players[0] if len(players) == 2 else [name for own in players for name in own],
+            max=players[1] if len(players) == 2 else [],
+            players=players,
             params={**game.params, **{name: _listed(array) for name, array in game.arrays.items()}},
             bounds=dict(islice(game.bounds.items(), MAX_LISTED)),
         )
@@ -83,11 +87,11 @@ class Setting:
 
     method: str
     step: float | None
-    ratio: float
+    ratio: float | tuple[float, ...]
 
     @classmethod
     def of(cls, methods: Mapping[str, Method]) -> dict[str, Setting]:
-        return {label: cls(str(m), m.step, m.ratio) for label, m in methods.items()}
+        return {label: cls(str(m), m.step, m.ratios) for label, m in methods.items()}
 
 
 class Result:

@@ -104,9 +104,13 @@ def pace(rate: float | None, unit: str = "steps") -> str:
     return f"{'doubling' if rate > 0 else 'halving'} every {num(time, 3)} {unit}"
 
 
+def ratios(given: float | Sequence[float]) -> str:
+    return ",".join(num(ratio, 10) for ratio in (given if isinstance(given, Sequence) else [given]))
+
+
 def setting(s: Setting) -> str:
     parts = [f"step {num(s.step, 10)}"] if s.step else []
-    parts += [f"ratio {num(s.ratio, 10)}"] if s.ratio != 1 else []
+    parts += [f"ratio {ratios(s.ratio)}"] if s.ratio != 1 else []
     return f"{s.method} at {' and '.join(parts)}" if parts else s.method
 
 
@@ -136,6 +140,8 @@ def echo(
     head = {"objective": "L", "losses": "losses", "field": "F"}[problem.structure]
     formula = problem.formula if len(problem.formula) <= 600 else problem.formula[:600] + " …"
     roles = f"min over {_names(problem.min)}; max over {_names(problem.max)}" if problem.max else _names(problem.min)
+    if len(problem.players) > 2:
+        roles = f"{len(problem.players)} players: {'; '.join(map(_names, problem.players))}"
     rows = [("read as", f"{head} = {formula}"), ("variables", roles)]
     values = [
         name if value is None else f"{name} = {parameter(value)}"

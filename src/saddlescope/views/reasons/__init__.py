@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import bifurcations, cycles, fates, games, proofs, stability, training
+from . import bifurcations, cycles, fates, games, methods, proofs, stability, training
 
 WORDS: dict[str, str | Callable[..., str]] = {
     **games.WORDS,
+    **methods.WORDS,
     **stability.WORDS,
     **fates.WORDS,
     **bifurcations.WORDS,

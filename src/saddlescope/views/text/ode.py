@@ -1,6 +1,6 @@
 from ...verbs.ode import Equation, Odes
 from ..equations import latex, lines, missing
-from ..words import echo, page, sentence
+from ..words import echo, page, ratios, sentence
 
 
 def text(result: Odes) -> str:
@@ -18,9 +18,9 @@ def _equation(equation: Equation) -> str:
     remarks = [f"step {equation.step_name}"] if equation.order else []
     remarks += ["on its slow manifold"] if equation.source.memory else []
     remarks += ["away from the bounds"] if equation.game and equation.game.bounds else []
-    if equation.source.ratio != 1:
+    if equation.source.ratios != 1:
         remarks.append(
-            f"ratio {equation.source.ratio:g}" if equation.terms else "with y's part of F scaled by the ratio"
+            f"ratio {ratios(equation.source.ratios)}" if equation.terms else "with y's part of F scaled by the ratio"
         )
     name = equation.method if equation.terms else equation.source.name
     return "\n".join([", ".join([f"{name}, order {equation.order}", *remarks]) + ":", *("  " + row for row in rows)])
