@@ -94,6 +94,8 @@ def analyze(
     beyond = points_beyond(first, corners) if box is None and start is None else Search([])
     if beyond.truncated and search.points:  # As in a periodic game, where a few more would add nothing.
         beyond = replace(beyond, points=[])
+    seeking = [label for label, method in chosen.items() if method.seeks]
+    search = replace(search, complete=False, gaps=[]) if seeking else search
     notes = _search_notes(first, search, beyond, corners, start is None)
     notes += [why for _, why in odes.values() if why]
     # Remedies cost runs, so with many points they go to the ones nearest the origin.
@@ -104,7 +106,7 @@ def analyze(
     ]
     if 0 < advised < len(points):
         notes.append(Reason("remedies-for-first", count=advised))
-    for label in [label for label, method in chosen.items() if method.seeks]:
+    for label in seeking:
         own = own_points(systems[label], corners, None if start is None else game.point(start))
         points += [_own_point(label, point, corners, pairs) for point in own]
         notes.append(Reason("own-points-can-be-missed", method=label))
@@ -122,7 +124,7 @@ def analyze(
         order=int(order),
         points=points,
         searched=start is None,
-        complete=search.complete and not any(method.seeks for method in chosen.values()),
+        complete=search.complete,
         not_excluded=search.gaps,
         spurious=spurious,
         notes=notes,
@@ -170,6 +172,8 @@ def _point(
     for label, (system, flow) in pairs.items():
         local = site.local(system)
         ode = local if system.method.rule.continuous else site.local(flow) if flow else None
+        if system.method.seeks and local.judgement.code == "moves-on":
+            ode = None  # Its linearisation would describe a rest point, which this is not.
         found, steps = side_by_side(site, local, ode, norm)
         if local.attracts and kind.not_minimax:
             found.notes.append(Reason("attracted-to-non-minimax"))
