@@ -103,12 +103,6 @@ def _function(name: str, inputs: list[Array], outputs: list[Array], **options: b
     return ca.Function(f"{name}_{next(_serial)}", inputs, dense, {"cse": True, **options})
 
 
-def _captured(expression: Array, *own: Array) -> Array:
-    """The symbols that a traced closure took from its surroundings."""
-    known = {symbol.element_hash() for vector in own for symbol in vector.nonzeros()}
-    return ca.vertcat(ca.SX(0, 1), *(s for s in ca.symvar(expression) if s.element_hash() not in known))
-
-
 @cache
 def _linear_solver(n: int) -> Any:
     matrix, b = ca.MX.sym("A", n, n), ca.MX.sym("b", n)
@@ -124,6 +118,11 @@ class GraphEngine:
 
     def _symbol(self, size: int) -> Array:
         return self.node.sym("v", size)
+
+    def _captured(self, expression: Array, *own: Array) -> Array:
+        """The symbols that a traced closure took from its surroundings."""
+        known = {symbol.element_hash() for vector in own for symbol in vector.nonzeros()}
+        return ca.vertcat(ca.SX(0, 1), *(s for s in ca.symvar(expression) if s.element_hash() not in known))
 
     def compile(self, f: Callable[..., Array], *sizes: int, matrix: bool = False) -> Graph:
         inputs = [self._symbol(size) for size in sizes]
@@ -172,7 +171,7 @@ class GraphEngine:
         n = given.shape[0]
         u, t, scale = self._symbol(n), self._symbol(n), self._symbol(1)
         r = residual(u, t)
-        captured = _captured(r, u, t)
+        captured = self._captured(r, u, t)
         # CasADi's tolerance is absolute, so the residual is measured against its first value.
         system = _function("residual", [u, ca.vertcat(t, scale, captured)], [r / scale])
         quiet = {"error_on_fail": False, "show_eval_warnings": False}
@@ -180,13 +179,13 @@ class GraphEngine:
         solver = ca.rootfinder("newton", "newton", system, options | {"linear_solver_options": {"eps": 0.0}})
         inputs = ca.MX.sym("inputs", system.size1_in(1))
         call = ca.Function(f"root_{next(_serial)}", [inputs], [solver(0, inputs)], {"never_inline": True})
-        first = self.largest(residual(ca.SX.zeros(n), given)) + _LEAST_RESIDUAL
+        first = self.largest(residual(self.node.zeros(n), given)) + _LEAST_RESIDUAL
         return call(ca.vertcat(given, ca.exp(ca.floor(ca.log(first))), captured))
 
     def loop(self, body: Callable[..., tuple[Array, Array]], state: Array, given: Array) -> Array:
         u, t = self._symbol(state.shape[0]), self._symbol(given.shape[0])
         output = ca.vertcat(*body(u, t))
-        captured = _captured(output, u, t)
+        captured = self._captured(output, u, t)
         # The native compiler repeats a call whose name begins with "loop".
         call = _function("loop", [ca.vertcat(u, t, captured)], [output], never_inline=True)
         return call(ca.vertcat(state, given, captured))[:-1]

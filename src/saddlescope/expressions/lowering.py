@@ -60,6 +60,10 @@ _OPERATIONS: dict[str, Callable[..., Array]] = {
 Operations = Mapping[str, Callable[..., Array]]
 
 
+def operation(name: str) -> Callable[..., Array]:
+    return _OPERATIONS.get(name) or getattr(ca, name)
+
+
 def rounded(width: Array) -> Operations:
     """The operations that have kinks, rounded off over `width`."""
 
@@ -77,14 +81,14 @@ def rounded(width: Array) -> Operations:
 
 def lower(roots: Sequence[Expr], symbols: Mapping[str, Array], special: Operations | None = None) -> list[Array]:
     """The roots as graph nodes, with `special` operations in place of the usual ones."""
-    table = {**_OPERATIONS, **(special or {})}
+    table = special or {}
 
     def visit(node: Expr, *arguments: Array) -> Array:
         if node.op == "symbol":
             return symbols[node.value]
         if not arguments:
             return ca.SX(float(node.value) if node.op == "number" else getattr(math, node.value))
-        return (table.get(node.op) or getattr(ca, node.op))(*arguments)
+        return (table.get(node.op) or operation(node.op))(*arguments)
 
     return fold(roots, visit)
 

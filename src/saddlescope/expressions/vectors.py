@@ -127,7 +127,8 @@ class _Reader:
         if len(shapes) > 1:
             raise _misfit("To be combined entry by entry, they must have one shape.", *arguments)
         shape = shapes.pop() if shapes else SCALAR
-        scales = op in ("mul", "neg") or (op == "div" and arguments[1].shape == SCALAR)
+        scalars = [argument.shape == SCALAR for argument in arguments]
+        scales = op == "neg" or (op == "mul" and any(scalars)) or (op == "div" and scalars[1])
         adds = op in ("add", "sub") and arguments[0].shape == arguments[1].shape
         if is_matrix(shape) and not (scales or adds):
             raise _misfit("Matrices can be added to each other, scaled, multiplied and transposed.", *arguments)
@@ -148,7 +149,7 @@ class _Reader:
                 _check_sized(left, right)
             return self._entrywise("mul", left, right)
         if spelling == "*" and left.shape == right.shape:
-            raise _misfit("Write @ for their matrix product, or .* for that of their entries.", left, right)
+            raise _misfit("In NumPy, * multiplies entries. Write @ for their matrix product.", left, right)
         return self._matmul(left, right)
 
     def _matmul(self, left: _Value, right: _Value) -> _Value:

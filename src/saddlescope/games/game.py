@@ -203,10 +203,21 @@ class Game:
     @classmethod
     def _from_vectors(cls, formula: VectorFormula, params: Mapping[str, float]) -> Game:
         source = formula.in_scalars()
-        if source is None:
-            raise InputError("This game is too large to be written out in scalars. Use Game.from_jax.")
-        return replace(
-            cls._from_trees(source, "; ".join(map(show, formula.shaped.trees)), params), vector_formula=formula
+        text = "; ".join(map(show, formula.shaped.trees))
+        if source:
+            return replace(cls._from_trees(source, text, params), vector_formula=formula)
+        from .whole_matrices import WholeMatrices
+
+        whole = WholeMatrices(formula)
+        return cls(
+            text=text,
+            structure=formula.structure,
+            variables=formula.variables,
+            players=formula.players,
+            params=params,
+            engine=whole.engine,
+            raw_field=whole.compiled_field(),
+            vector_formula=formula,
         )
 
     @classmethod

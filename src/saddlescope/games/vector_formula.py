@@ -15,7 +15,7 @@ from .sources import MAX_VARIABLES, Groups, Names, check_losses, parse_formula, 
 from .symbolic import Structure, Symbolic
 
 MAX_SIZE = 100_000
-MAX_WRITTEN_OUT = 30_000
+MAX_WRITTEN_OUT = 1500
 """Operations. Beyond them, matrices stay matrices."""
 
 

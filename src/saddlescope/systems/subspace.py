@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from ..engines.arrays import JaxEngine
+from ..engines.base import Compiled, Engine
 from ..games.constraints import Face
 from ..games.game import Game
 from ..games.layout import Layout
@@ -23,6 +24,11 @@ _CORNERS = 6  # of the spectrum's convex hull, whose modes are taken in
 _NEW = 1e-8  # Of a unit vector: a smaller part outside the subspace is mostly the error of its eigenvector.
 
 
+@runtime_checkable
+class _Linearising(Protocol):
+    def tangent(self, f: Compiled, z: Floats, p: Floats) -> tuple[Engine, Compiled]: ...
+
+
 class Subspace:
     """It begins with the modes at the edge of J's spectrum, and takes in whatever else turns out to matter."""
 
@@ -35,7 +41,7 @@ class Subspace:
     @cached_property
     def tangent(self) -> Game:
         """The linear game with the same J, at full size."""
-        assert isinstance(self._game.engine, JaxEngine)
+        assert isinstance(self._game.engine, _Linearising)
         engine, field = self._game.engine.tangent(self._game.raw_field, self.point.z, self._values)
         return replace(self._game, engine=engine, raw_field=field)
 
