@@ -43,7 +43,7 @@ class Remedy:
 
 def confirmed(local: Local) -> bool:
     """Whether the point attracts, and a run from near it closes in."""
-    return local.attracts and any(_closes_in(local, distance) for distance in _DISTANCES)
+    return local.attracts and (local.linearisation.conclusive or any(_closes_in(local, size) for size in _DISTANCES))
 
 
 def _closes_in(local: Local, size: float) -> bool:

@@ -28,7 +28,7 @@ class _Routine(ca.Callback):  # type: ignore[misc]
         super().__init__()
         self._function = function
         self._sizes = inputs, outputs
-        self.construct(f"routine_{next(_serial)}_{cost}", {"jac_penalty": -1})
+        self.construct(f"routine_{next(_serial)}_{_OVERHEAD + cost}", {"jac_penalty": -1})
 
     def get_sparsity_in(self, _: int) -> Any:
         return ca.Sparsity.dense(self._sizes[0])

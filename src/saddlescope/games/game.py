@@ -217,6 +217,7 @@ class Game:
             params=params,
             engine=whole.engine,
             raw_field=whole.compiled_field(),
+            losses=None if formula.structure == "field" else whole.losses,
             vector_formula=formula,
         )
 

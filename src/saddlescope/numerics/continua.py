@@ -3,7 +3,7 @@
 import numpy as np
 
 from .arrays import Floats, Ints
-from .newton import Equations, Root, times
+from .newton import Equations, Root, inverse, times
 
 _NUDGE = 0.03  # In the equations' unit: well beyond where Newton's method stops short of a multiple zero.
 _FLAT = 1e-7  # A singular value this small beside the largest is zero within the error of a degenerate point.
@@ -35,6 +35,9 @@ def dimension(equations: Equations, root: Root) -> int:
     Where branches cross, their directions span more than any of them. So it is measured on the branches themselves,
     at zeros beside this one, and on a scale that doesn't reach back to it.
     """
+    if equations.affine:
+        jacobian = equations.jacobian(root.point[None])
+        return len(root.point) - round(float(np.trace((inverse(jacobian) @ jacobian)[0])))
     beside = _neighbours(equations, root.point, _NUDGE)
     if not len(beside):
         return 0
@@ -65,6 +68,8 @@ def _neighbours(equations: Equations, u: Floats, nudge: float) -> Floats:
 
 def connected(equations: Equations, a: Floats, b: Floats) -> bool:
     """Whether a path of zeros joins two zeros: the segment between them falls onto it without a tear."""
+    if equations.affine:
+        return True
     for _ in range(3):  # A tear keeps its width when the widest gap is looked at more closely.
         path = equations.newton(a + np.linspace(0, 1, 9)[:, None] * (b - a), 60)
         gaps = np.linalg.norm(np.diff(path, axis=0) / equations.width, axis=1)

@@ -69,6 +69,9 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
 class Equations:
     """f(u) = 0, for rows of u. The box sets the scale, and where starts are drawn."""
 
+    affine = False
+    """Whether f is known to be, so that its zeros form one flat set."""
+
     def __init__(self, box: Floats) -> None:
         self.box = box
         self.width = np.maximum(box[1] - box[0], EPS * np.abs(box[0]))  # Rounding can close a box that lies far out.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -62,6 +63,31 @@ class Spectrum:
             growth=np.concatenate([part.growth for part in parts]),
             error=np.concatenate([part.error for part in parts]),
             discrete=parts[0].discrete,
+        )
+
+    @classmethod
+    def of_blocks(cls, stacks: Sequence["Spectrum"]) -> "Spectrum":
+        """Of a block-diagonal matrix. Each stack's last batch axis runs over some of the blocks."""
+
+        def side_by_side(name: str) -> Any:
+            arrays = [getattr(stack, name) for stack in stacks]
+            return np.concatenate([array.reshape(*array.shape[:-2], -1) for array in arrays], axis=-1)
+
+        whole = cls(side_by_side("eigenvalues"), side_by_side("growth"), side_by_side("error"), stacks[0].discrete)
+        return whole._modes(np.lexsort((-whole.eigenvalues.imag, -whole.growth), axis=-1))
+
+    def across(self, dimension: int) -> "Spectrum":
+        """Without the modes along a continuum of rest points, which are those that move least."""
+        if not dimension:
+            return self
+        return self._modes(np.sort(np.argsort(np.abs(self.eigenvalues), axis=-1)[..., dimension:], axis=-1))
+
+    def _modes(self, places: Ints) -> "Spectrum":
+        return Spectrum(
+            eigenvalues=np.take_along_axis(self.eigenvalues, places, -1),
+            growth=np.take_along_axis(self.growth, places, -1),
+            error=np.take_along_axis(self.error, places, -1),
+            discrete=self.discrete,
         )
 
     def __getitem__(self, rows: Ints) -> "Spectrum":

@@ -65,13 +65,22 @@ def dense_condition(ode: Dense, obstacle: Reason | None, given: Floats | None) -
         return Condition(status="holds", norm=name, reason=Reason("all-held"))
     identity = np.eye(system.n)
     whole = natural(ode.z, system.p, identity) if natural else identity if given is None else given
-    norm = ode.face.restrict(whole)
-    if np.linalg.eigvalsh(norm)[0] <= 0:
+    return from_matrices([ode.face.restrict(whole)], [ode.matrix], [ode.matrix_at(system, ode.error)], name)
+
+
+def from_matrices(norms: list[Floats], matrices: list[Floats], nearby: list[Floats], name: Norm) -> Condition:
+    """P, ∇G, and ∇G as far away as the point's error. Each is block diagonal, and given as stacks of its blocks."""
+    if min(np.linalg.eigvalsh(norm).min() for norm in norms) <= 0:
         return Condition(status="undecided", norm=name, reason=Reason("norm-not-definite"))
-    product = norm @ ode.matrix
-    margin = float(np.linalg.eigvalsh(-(product + product.T) / 2)[0])
-    rounding = 16 * EPS * np.linalg.norm(np.abs(norm) @ np.abs(ode.matrix), np.inf)
-    error = rounding + 4 * np.linalg.norm(norm @ ode.matrix_at(system, ode.error) - product, np.inf)
+    margin, error = np.inf, 0.0
+    for norm, matrix, other in zip(norms, matrices, nearby, strict=True):
+        product = norm @ matrix
+        margin = min(margin, float(np.linalg.eigvalsh(-(product + product.mT) / 2).min()))
+        error = max(error, 16 * EPS * _size(np.abs(norm) @ np.abs(matrix)) + 4 * _size(norm @ other - product))
     if abs(margin) <= error:
         return Condition(status="boundary", margin=0.0, norm=name)
     return Condition(status="holds" if margin > 0 else "fails", margin=margin, norm=name)
+
+
+def _size(matrices: Floats) -> float:
+    return float(np.abs(matrices).sum(axis=-1).max())

@@ -26,8 +26,8 @@ def _evidence(linearisation: Linearisation, obstructed: Flags, degenerate: Flags
         rests=linearisation.rests,
         degenerate=degenerate,
         dimension=dimension,
-        linear=system.affine,
-        sheared=system.affine and linearisation.sheared,
+        linear=linearisation.linear,
+        sheared=linearisation.linear and linearisation.sheared,
         iterative=linearisation.residual is not None,
     )
 

@@ -50,7 +50,7 @@ def find_points(system: System, box: Floats, guess: Floats | None = None, effort
     """
     if not system.algebra.dense:
         found = system.algebra.solutions(system, (system.game.guess if guess is None else guess)[None])
-        return Search([found[0]] if found else [])
+        return Search([system.algebra.with_dimension(system, found[0])] if found else [])
     equations = Stationarity(system, box)
     return _in_box(equations, box, effort) if guess is None else _nearest(equations, guess)
 

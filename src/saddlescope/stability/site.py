@@ -42,7 +42,7 @@ class Site(ABC):
 
     @abstractmethod
     def steps(self, local: Local) -> Stability | None:
-        """None if they can't be found."""
+        """Across the continuum, if the point is on one. None if they can't be found."""
 
     @abstractmethod
     def condition(self, ode: Local, norm: Floats | None) -> Condition: ...
@@ -91,13 +91,21 @@ class _DenseSite(Site):
         return local.linearisation
 
     def steps(self, local: Local) -> Stability:
-        return over_steps(self.explicit(local))
+        return over_steps(self.explicit(local), self.point.dimension)
 
     def condition(self, ode: Local, norm: Floats | None) -> Condition:
         return dense_condition(self.explicit(ode), self.point.obstacle, norm)
 
 
 def site_at(system: System, point: Stationary) -> Site:
+    if modes := system.algebra.modes(system, point):
+        from .modal import ModalSite
+
+        return ModalSite(system, point, modes)
+    return whole_site(system, point)
+
+
+def whole_site(system: System, point: Stationary) -> Site:
     if system.algebra.dense:
         return _DenseSite(system, point)
     from .projected import ProjectedSite

@@ -9,7 +9,6 @@ from ..numerics.arrays import Floats
 from ..numerics.crossings import Scan
 from ..numerics.spectrum import Spectrum
 from ..numerics.tolerances import EPS
-from ..systems.linear import field_jacobian
 from ..systems.linearisation import Dense
 
 Interval = tuple[float, float]
@@ -21,8 +20,9 @@ _SAME_END = 1e-9  # Ends are located to about this share, so that a narrower gap
 class Stability:
     """The leading growth rate against the logarithm of one parameter, over all its positive values."""
 
-    def __init__(self, linearisation: Dense, index: int, dense: Interval) -> None:
-        """It is sampled most closely around `dense`."""
+    def __init__(self, linearisation: Dense, index: int, dense: Interval, continuum: int = 0) -> None:
+        """It is sampled most closely around `dense`. The modes along a `continuum` of that dimension are left out."""
+        self._continuum = continuum
         self._linearisation, self._index = linearisation, index
         system = linearisation.system
         low, high = np.log(dense[0]) - 4, np.log(dense[1]) + 3
@@ -32,7 +32,8 @@ class Stability:
         self._scan = Scan(self._sample, np.union1d(places, np.log(system.p[index])), leading=True)
 
     def _sample(self, places: Floats) -> Spectrum:
-        return self._linearisation.spectrum_at(self._linearisation.system.changed(self._index, np.exp(places)))
+        system = self._linearisation.system.changed(self._index, np.exp(places))
+        return self._linearisation.spectrum_at(system).across(self._continuum)
 
     @cached_property
     def intervals(self) -> list[Interval]:
@@ -63,23 +64,22 @@ class Stability:
         return float(np.exp(places[np.argmin(growth)])), float(growth.min())
 
 
-def over_steps(linearisation: Dense) -> Stability:
-    return Stability(linearisation, linearisation.system.parameters.index("step"), _natural_steps(linearisation))
+def over_steps(linearisation: Dense, continuum: int = 0) -> Stability:
+    index = linearisation.system.parameters.index("step")
+    return Stability(linearisation, index, _natural_steps(linearisation), continuum)
 
 
 def _natural_steps(linearisation: Dense) -> Interval:
     """The steps between which the game's modes can change stability: about 1/‖J‖ to ‖J⁻¹‖."""
-    system, face = linearisation.system, linearisation.face
+    system = linearisation.system
     step, rates = float(system.step), system.rates
-    jacobian = face.restrict(field_jacobian(system.game)(linearisation.z, system.values))
-    sizes = np.linalg.svd(np.nan_to_num(jacobian), compute_uv=False)
+    sizes = linearisation.field_scales
     sizes = sizes[sizes > 4 * EPS * sizes.max(initial=0)]
     if not sizes.size:
         return step, step
     # Methods that use JᵀF or a small eps have scales of their own, which the step's Jacobian shows.
     small = _SMALL_STEP / sizes[0]
-    of_z = linearisation.moving.coordinates(face.with_memory(system.size).free & system.state.mask("z"))
-    gain = np.abs(linearisation.matrix_at(system.with_step(small))[np.ix_(of_z, of_z)]).max()
+    gain = linearisation.gain(system.with_step(small))
     own = small / gain if 0 < gain < np.inf else step
     return min(1 / sizes[0] / rates.max(), step, own), max(1 / sizes[-1] / rates.min(), step, own)
 

@@ -9,12 +9,14 @@ import numpy as np
 from ..games.constraints import by_face
 from ..numerics import continua
 from ..numerics.arrays import Floats, Ints
+from ..numerics.decoupling import Decoupled
 from ..numerics.newton import Root
 from .base import System
 from .linearisation import Dense, Linearisation
 from .stationarity import Rest, RestPoints, Stationarity, Stationary
 
 _REACH = 10.0  # Half the side of the box that sets the scale of a search from a guess.
+_MOST_UNSPLIT = 16  # variables, up to which whole matrices are as quick as their blocks
 
 
 class Algebra(ABC):
@@ -30,7 +32,24 @@ class Algebra(ABC):
         """The same for points that the system leaves alone, whether or not F vanishes; None if it can't look."""
 
     @abstractmethod
-    def linearise(self, system: System, point: Stationary) -> Linearisation: ...
+    def linearise_whole(self, system: System, point: Stationary) -> Linearisation: ...
+
+    def linearise(self, system: System, point: Stationary) -> Linearisation:
+        """Block by block where the game and the method allow it."""
+        if modes := self.modes(system, point):
+            from .modal import Modal
+
+            return Modal.of(system, point, modes) or self.linearise_whole(system, point)
+        return self.linearise_whole(system, point)
+
+    def modes(self, system: System, point: Stationary) -> Decoupled | None:
+        """J's blocks, at a solution that nothing holds."""
+        is_free = point.solution and point.face.whole and not point.obstacle
+        if system.n <= _MOST_UNSPLIT or system.p.ndim > 1 or not is_free:
+            return None
+        from .modal import modes_at
+
+        return modes_at(system, point.z, point.error)
 
     @abstractmethod
     def linearise_all(self, system: System, points: RestPoints) -> Iterator[tuple[Ints, Linearisation]]:
@@ -56,7 +75,7 @@ class _Dense(Algebra):
     def rest_points(self, system: System, states: Floats) -> RestPoints:
         return Rest(system, _scale(system, system.size)).reached(states)
 
-    def linearise(self, system: System, point: Stationary) -> Dense:
+    def linearise_whole(self, system: System, point: Stationary) -> Dense:
         return Dense(system, point.z, point.error, point.face, point.solution)
 
     def linearise_all(self, system: System, points: RestPoints) -> Iterator[tuple[Ints, Linearisation]]:

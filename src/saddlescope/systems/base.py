@@ -247,7 +247,13 @@ class System(ABC):
     @property
     def affine(self) -> bool:
         """Whether the motion is known to be affine. On a linear game it is, unless the method itself is nonlinear."""
-        return self.game.raw_field.affine and self.compiled.affine
+        if not self.game.raw_field.affine:
+            return False
+        if self.game.vector_formula and not self.game.symbolic:  # Its graphs don't show it, so a small game's must.
+            from .linear import keeps_linear
+
+            return not self.constraint.binds and keeps_linear(self)
+        return self.compiled.affine
 
     def motion(self, w: Floats) -> Floats:
         return self.compiled(w, self.p)

@@ -85,3 +85,10 @@ def sees_only_the_jacobian(system: System) -> bool:
         return np.allclose(real.jacobian_at_solution(z), model.jacobian_at_solution(z), equal_nan=True, **_AGREEMENT)
 
     return stage(system.game, system.method) is not system.game and system.cached("linear", test)
+
+
+def keeps_linear(system: System) -> bool:
+    """Whether the method's motion on a linear game is known to be affine."""
+    if len(system.players) != 2 or not sees_only_the_jacobian(system):
+        return False
+    return on_linear_game(system, np.zeros(2), np.eye(2), two_players(1, 1)).compiled.affine

@@ -57,6 +57,16 @@ class Linearisation(ABC):
         return None
 
     @property
+    def linear(self) -> bool:
+        """Whether it is known to be the whole system."""
+        return self.system.affine
+
+    @property
+    def conclusive(self) -> bool:
+        """Whether it has every mode of a linear game, each on its own, so that a run could only repeat it."""
+        return False
+
+    @property
     def sheared(self) -> Bools:
         """Whether a critical eigenvalue is known to be defective."""
         return np.array(False)
@@ -168,6 +178,17 @@ class Dense(Linearisation):
         return self.spectrum_at(self.system)
 
     @property
+    def field_scales(self) -> Floats:
+        """J's singular values on the face, largest first."""
+        jacobian = self.face.restrict(field_jacobian(self.system.game)(self.z, self.system.values))
+        return np.linalg.svd(np.nan_to_num(jacobian), compute_uv=False)
+
+    def gain(self, system: System) -> float:
+        """The most that z's motion changes with one of its entries."""
+        of_z = self.moving.coordinates(self.face.with_memory(system.size).free & system.state.mask("z"))
+        return float(np.abs(self.matrix_at(system)[np.ix_(of_z, of_z)]).max())
+
+    @property
     def finite(self) -> Bools:
         return np.asarray(np.isfinite(self.matrix).all(axis=(-1, -2)))
 
@@ -195,7 +216,7 @@ class Dense(Linearisation):
         return sheared
 
     @property
-    def contracting_norm(self) -> Floats:
+    def contracting_norm(self) -> Floats | None:
         return contracting_norm(self.matrix, self.system.discrete)
 
     def eigenvectors(self, eigenvalue: complex) -> tuple[complex, Complexes, Complexes]:

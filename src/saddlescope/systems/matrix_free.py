@@ -1,7 +1,7 @@
 """Rest points and linearisations of a game too large to form J, from its products with vectors."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ from .algebra import Algebra
 from .base import System
 from .linear import field_product, sees_only_the_jacobian
 from .linearisation import Linearisation
+from .modal import modes_at
 from .stationarity import RestPoints, Stationary
 from .subspace import Subspace
 
@@ -179,11 +180,28 @@ def _newton_krylov(system: System, guess: Floats) -> Stationary | None:
     return None
 
 
+def _solution(system: System, guess: Floats) -> Stationary | None:
+    """A linear game's blocks give it directly, where GMRES would need as many steps as there are variables."""
+    is_linear = system.game.raw_field.affine and not system.constraint.binds
+    modes = modes_at(system, guess, np.zeros_like(guess)) if is_linear else None
+    if modes is None:
+        return _newton_krylov(system, guess)
+    z = guess - modes.least_squares(system.field(guess))
+    correction = modes.least_squares(system.field(z))
+    z = z - correction
+    reach = np.linalg.norm(z) + np.linalg.norm(guess)
+    if np.abs(system.field(z)).max() > modes.error.max() * reach:  # J is singular, and F has a part outside its range.
+        return None
+    error = np.full(len(z), np.abs(correction).max() + EPS * np.abs(z).max())
+    z = np.where(np.abs(z) > error, z, 0.0)
+    return Stationary(z=z, error=error, face=Face.interior(len(z)), degenerate=modes.nullity > 0)
+
+
 class _MatrixFree(Algebra):
     dense = False
 
     def solutions(self, system: System, guesses: Floats) -> RestPoints:
-        ends = {row: _newton_krylov(system.select(row), guess) for row, guess in enumerate(guesses)}
+        ends = {row: _solution(system.select(row), guess) for row, guess in enumerate(guesses)}
         points = {row: point for row, point in ends.items() if point}
         shape = len(points), system.n
         return RestPoints(
@@ -191,7 +209,7 @@ class _MatrixFree(Algebra):
             z=np.reshape([point.z for point in points.values()], shape),
             error=np.reshape([point.error for point in points.values()], shape),
             free=np.reshape([point.face.free for point in points.values()], shape),
-            degenerate=np.zeros(len(points), bool),
+            degenerate=np.array([point.degenerate for point in points.values()], bool),
             smooth=np.array([point.obstacle is None for point in points.values()], bool),
             obstacles=[point.obstacle for point in points.values()],
             solution=np.ones(len(points), bool),
@@ -200,12 +218,16 @@ class _MatrixFree(Algebra):
     def rest_points(self, system: System, states: Floats) -> None:
         return None
 
-    def linearise(self, system: System, point: Stationary) -> Krylov:
+    def linearise_whole(self, system: System, point: Stationary) -> Krylov:
         return Krylov(system, point.z, point.error, point.face, point.solution)
 
     def linearise_all(self, system: System, points: RestPoints) -> Iterator[tuple[Ints, Linearisation]]:
         for i in range(len(points)):
             yield np.array([i]), self.linearise(system.select(i), points[i])
+
+    def with_dimension(self, system: System, point: Stationary) -> Stationary:
+        modes = self.modes(system, point) if point.degenerate else None
+        return replace(point, dimension=modes.nullity) if modes else point
 
 
 MATRIX_FREE = _MatrixFree()

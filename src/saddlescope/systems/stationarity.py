@@ -102,6 +102,7 @@ class Stationarity(_OfSystem):
         self._region, self._constraint = box, system.constraint
         self._slope = 1.0
         if not self._constraint.binds:
+            self.affine = system.game.raw_field.affine
             super().__init__(system, box)
             return
         feasible = self._constraint.region(box)

@@ -104,6 +104,8 @@ def analyze(
         _point(site_at(first, point), corners, pairs, given, Adviser(first, point, corners) if i < advised else None)
         for i, point in enumerate(search.points + beyond.points)
     ]
+    if any(found.residual is not None for point in points for found in point.methods.values()):
+        notes.insert(0, Reason("spectrum-edges-only"))
     if 0 < advised < len(points):
         notes.append(Reason("remedies-for-first", count=advised))
     for label in seeking:
@@ -135,7 +137,7 @@ def analyze(
 
 def _search_notes(system: System, search: Search, beyond: Search, box: Floats, searched: bool) -> list[Reason]:
     if not system.algebra.dense:
-        return [Reason("spectrum-edges-only" if search.points else "newton-failed")]
+        return [] if search.points else [Reason("newton-failed")]
     notes = _coverage(search) if searched else []
     if beyond.points or beyond.truncated:
         notes.append(Reason("points-beyond-box", count=len(beyond.points), more=beyond.truncated))

@@ -28,6 +28,11 @@ class MethodVerdict:
     """The logarithm of the spectral radius; for the flow, the largest real part."""
     multipliers: Complexes | None = None
     stable_steps: list[Interval] | None = None
+    transverse_radius: float | None = None
+    """On a continuum of solutions: the spectral radius across it, which is that of the distance to the set."""
+    transverse_rate: float | None = None
+    transverse_steps: list[Interval] | None = None
+    """The steps at which runs from nearby converge to the set."""
     residual: float | None = None
     """Of the leading eigenvalue, where it was found by iteration; likewise for the ODE and the condition."""
     ode_residual: float | None = None
@@ -69,6 +74,8 @@ def side_by_side(
     if judgement.informative and spectrum.discrete:
         radius = float(np.abs(spectrum.multipliers).max(initial=0))
         found = replace(found, spectral_radius=radius, multipliers=spectrum.multipliers)
+    if judgement.informative and local.point.dimension:
+        found = _across_continuum(found, site, local)
     if ode:
         found = _beside_ode(found, site, ode, site.condition(ode, norm))
     if local.attracts and found.condition != "holds" and local.point.face.dimension:
@@ -84,6 +91,18 @@ def _stable_steps(site: Site, local: Local) -> tuple[list[Interval] | None, Stab
         return None if judgement.verdict == "undecided" else [], None
     scan = site.steps(local)
     return scan.intervals if scan else None, scan
+
+
+def _across_continuum(own: MethodVerdict, site: Site, local: Local) -> MethodVerdict:
+    spectrum = local.spectrum.across(local.point.dimension)
+    silent = spectrum.still.any()  # More modes stand still than the set accounts for, so J can't say where runs go.
+    scan = site.steps(local) if "step" in local.system.knobs and not silent else None
+    return replace(
+        own,
+        transverse_radius=float(np.abs(spectrum.multipliers).max(initial=0)) if spectrum.discrete else None,
+        transverse_rate=spectrum.rate,
+        transverse_steps=scan.intervals if scan else None,
+    )
 
 
 def _beside_ode(own: MethodVerdict, site: Site, ode: Local, paper: Condition) -> MethodVerdict:

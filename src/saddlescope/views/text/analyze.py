@@ -62,6 +62,10 @@ def _single(label: str, where: str, v: MethodVerdict, flow: bool) -> str:
     speed = pace(v.rate, "time units" if flow else "steps")
     if v.verdict == "attracting":
         return f"{label} converges to {where} from nearby{f', its distance {speed}' if speed else ''}."
+    if v.reason and v.reason.code == "drawn-to-continuum":
+        speed = pace(v.transverse_rate, "time units" if flow else "steps")
+        distance = f", its distance from that set {speed}" if speed else ""
+        return f"{label} converges from nearby to the continuum of solutions through {where}{distance}."
     if v.verdict == "unstable":
         why = v.reason or _CAUSES.get(v.cause or "", "")
         return f"{label} is repelled by {where}{f', its distance {speed}' if speed and not v.reason else ''}: {why}."
@@ -110,6 +114,11 @@ def remarks(p: Point) -> Iterator[str]:
         if v.reason and v.reason != p.note:
             yield f"{label} is {v.verdict}: {v.reason}."
         yield from (f"{label}: {note}" for note in v.notes)
+        if v.transverse_radius is not None:
+            steps = (
+                "" if v.transverse_steps is None else f"; steps that converge to it: {intervals(v.transverse_steps)}"
+            )
+            yield f"{label}: across the continuum the spectral radius is {near_one(v.transverse_radius)}{steps}."
         if v.ode_agrees is not None and v.ode_agrees != [(0, float("inf"))]:
             yield f"{label}: the ODE's verdict is right for steps in {intervals(v.ode_agrees)}."
         if v.fastest_step:
