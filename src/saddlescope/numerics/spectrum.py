@@ -49,10 +49,12 @@ class Spectrum:
         # Ill-conditioned eigenvalues move by far more than rounding, so doubtful signs are put to the test.
         doubtful = (np.abs(growth) <= _DOUBTFUL * size).any(axis=-1)
         if doubtful.any():
+            floor = np.log(_SMALL_MULTIPLIER) if discrete else -np.inf
             random = np.random.default_rng(0)
             for trial in (matrices, matrices if nearby is None else nearby()):
                 shaken = trial[doubtful] * (1 + _BACKWARD_ERROR * random.uniform(-1, 1, matrices.shape[-2:]))
-                error[doubtful] += 4 * np.abs(_sorted(shaken, discrete)[1] - growth[doubtful])
+                moved = np.maximum(_sorted(shaken, discrete)[1], floor) - np.maximum(growth[doubtful], floor)
+                error[doubtful] += 4 * np.abs(moved)
         return cls(eigenvalues=eigenvalues, growth=growth, error=error, discrete=discrete)
 
     @classmethod
