@@ -13,6 +13,7 @@ import saddlescope as ss
 from saddlescope.games import vector_formula
 from saddlescope.methods import AGDA, BUILT_IN, EGM, GDA, OGDA
 from saddlescope.systems import algebra, primary
+from saddlescope.systems.orbits import Stepper
 
 
 def matrix(rows, columns, seed=0):
@@ -84,8 +85,9 @@ def test_blocks_agree_with_the_whole_matrix(method, monkeypatch):
     whole_point, whole = verdict(game, method)
     assert point.kind == whole_point.kind
     assert np.sort(point.eigenvalues.real) == approx(np.sort(whole_point.eigenvalues.real))
-    for name in ("verdict", "cause", "ode_verdict", "condition", "stable_steps"):
+    for name in ("verdict", "cause", "ode_verdict", "condition"):
         assert getattr(blocks, name) == getattr(whole, name), name
+    assert np.ravel(blocks.stable_steps or []) == approx(np.ravel(whole.stable_steps or []))
     for name in ("rate", "ode_rate", "condition_margin"):
         assert getattr(blocks, name) == approx(getattr(whole, name), abs=1e-10), name
 
@@ -103,7 +105,7 @@ def test_whole_matrices_agree_with_their_entries(name, monkeypatch):
     method, z = BUILT_IN[name](0.05), np.linspace(-0.3, 0.4, 7)
     w = primary(scalars, method).start(z)
     assert primary(whole, method).jacobian(w) == approx(primary(scalars, method).jacobian(w), rel=1e-9, abs=1e-12)
-    ends = [only(ss.run(game, method, start=z, steps=5).runs).final for game in (whole, scalars)]
+    ends = [Stepper(primary(game, method), z).path(w, 5) for game in (whole, scalars)]
     assert ends[0] == approx(ends[1], abs=1e-10)
 
 
