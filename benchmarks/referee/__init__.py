@@ -1,0 +1,1 @@
+"""Random games, and oracles for them. Only `checks` imports saddlescope, and only its public names."""
