@@ -8,7 +8,7 @@ from ..numerics.arrays import Bools, Floats, Ints
 from .averages import SHARP, Averages
 from .batch import Batch
 from .census import Ending
-from .separation import BRIEF, exponential_stride
+from .separation import BRIEF, exponential_stride, parting
 
 _CONSTANT = 1e-6  # Of the widest variable's range: one that moves less has no ends to keep away from.
 # For averages that agree coarsely and sharply, in units of their resolution: how far an orbit is nudged, and how
@@ -16,12 +16,14 @@ _CONSTANT = 1e-6  # Of the widest variable's range: one that moves less has no e
 _NUDGE = np.array([np.nan, 3e6, 1e5])
 _RETURN = np.array([np.nan, 300, 5])
 _LARGEST_NUDGE = 1e-2  # of the orbit's size
+_LESS, _VISIBLE = 10, 100  # A nudge is cut by so much at a time, down to so many times the tolerance.
 _CLOSING_IN = 0.9  # A nudged orbit is followed while each window leaves at most this share of its distance.
 _PATIENCE = 2**16  # Ticks through which averages must agree before an orbit that doesn't attract counts as closed.
 _NEUTRAL_RATE = SHARP / _PATIENCE  # The same standard, as a drift per tick, which a shorter window can also meet.
 # Averages over an orbit with corners converge slowly, so at length it gets a rough test, with a large nudge.
 _ROUGH_DRIFT, _ROUGH_RETURN, _ROUGH_NUDGE = 1e-4, 5e-4, 0.05
 _ROUGH_WINDOW = 2**17
+_LATE = 1 / 4  # of the budget
 _CHAOS_WINDOW = 2**19  # Steps in a window that outlasts most transient chaos. A small budget gives a share of its own.
 _BOUNDED = 0.25  # The drift of a chaotic orbit's averages, which settle only like the root of the window.
 
@@ -73,12 +75,19 @@ def _response(batch: Batch, rows: Ints, amounts: Floats, tolerances: Floats) -> 
 
 
 def _draws_back(batch: Batch, rows: Ints, amounts: Floats, tolerances: Floats) -> Ints:
-    """The rows to whose orbit a nudged one returns, from either side."""
-    for side in (1, -1):
-        if rows.size:
-            returns = _response(batch, rows, side * amounts, tolerances).returns
-            rows, amounts, tolerances = rows[returns], amounts[returns], tolerances[returns]
-    return rows
+    """The rows to whose orbit a nudged one returns, from either side.
+
+    A repelling cycle may lie closer than the nudge. So where one side returns and the other doesn't, that one is tried
+    again with less, for as long as its return could be told from its never having left.
+    """
+    inward, outward = (_response(batch, rows, side * amounts, tolerances).returns for side in (1, -1))
+    returns, amounts = inward & outward, np.where(inward, -amounts, amounts)
+    again = np.flatnonzero(inward != outward)
+    while (again := again[np.abs(amounts[again]) > _LESS * _VISIBLE * tolerances[again]]).size:
+        amounts[again] /= _LESS
+        returns[again] = _response(batch, rows[again], amounts[again], tolerances[again]).returns
+        again = again[~returns[again]]
+    return rows[returns]
 
 
 def _fine_nudges(batch: Batch, rows: Ints) -> tuple[Floats, Floats]:
@@ -138,8 +147,11 @@ def chaos(batch: Batch, rows: Ints) -> None:
 def rough_cycle(batch: Batch, rows: Ints) -> None:
     """The averages have settled as far as corners let them, and orbits return from a large nudge."""
     window = batch.window
-    due = window.ending[rows] | (window.ticks >= _ROUGH_WINDOW and not batch.system.game.smooth)
+    # A stride can resonate with the orbit and spoil one window's averages, so the last few each get a chance.
+    late = window.ending[rows] | (batch.history.spent[rows] > _LATE * batch.stepper.budget)
+    due = late | (window.ticks >= _ROUGH_WINDOW and not batch.system.game.smooth)
     rows = rows[due & (window.drift[rows] < _ROUGH_DRIFT) & ~batch.history.separating[rows]]
+    rows = rows[~parting(batch, rows)]  # Chaos in narrow bands has averages as steady as these.
     if rows.size:
         nudges = np.full(len(rows), _ROUGH_NUDGE), np.full(len(rows), _ROUGH_RETURN)
         batch.settle(_draws_back(batch, rows, *nudges), Ending.ATTRACTING_CYCLE, attracting=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.tolerances import EPS
 from .batch import Batch
 
@@ -39,7 +39,7 @@ def _growth(batch: Batch, rows: Ints, pairs: int, rounds: int, stride: int) -> F
 def exponential_stride(batch: Batch, rows: Ints) -> tuple[Ints, Floats]:
     """For each row, a stride over which neighbours keep parting exponentially, or else 0; and by how much they do."""
     strides, growth = np.zeros(len(rows), int), np.zeros(len(rows))
-    if not batch.system.discrete and batch.system.n <= 2:  # A flow in the plane has no room for chaos.
+    if _planar_flow(batch):
         return strides, growth
     live, stride = np.arange(len(rows)), 1
     while live.size and BRIEF * stride <= batch.window.ticks:
@@ -49,6 +49,19 @@ def exponential_stride(batch: Batch, rows: Ints) -> tuple[Ints, Floats]:
         strides[live[exponential]] = stride
         live, stride = live[~exponential & (growth[live] > _CONTRACTING)], 4 * stride
     return strides, growth
+
+
+def parting(batch: Batch, rows: Ints) -> Bools:
+    """Whether one pair keeps parting through a whole window. This sees far weaker chaos than the test that names it."""
+    if not rows.size or _planar_flow(batch):
+        return np.zeros(len(rows), bool)
+    logs = _growth(batch, rows, 1, _ROUNDS, 1 + batch.window.ticks // _ROUNDS)[:, 0]
+    return np.asarray(logs.mean(axis=1) > _EXPONENTIAL)
+
+
+def _planar_flow(batch: Batch) -> bool:
+    """It has no room for chaos."""
+    return not batch.system.discrete and batch.system.n <= 2
 
 
 def exponent(batch: Batch) -> tuple[float, float]:

@@ -10,10 +10,12 @@ from ..numerics.arrays import Floats, Ints
 from ..systems import System
 from ..systems.orbits import Stepper
 from . import jobs
-from .census import FATES, Census
+from .census import FATES, Census, Ending
 from .rules import census
 
 _WORK = 1e12  # operations, if no run were decided early
+_SPARE_WORK = 1e10  # operations, for the cells that need longer
+_LANES = 8  # Fewer runs than this take no less time.
 _CHECKING = 0.2  # of the steps
 _LONGER = 8  # times the budget, for a check: a transient that passed for the fate then has time to end
 _FEWEST_CHECKS = 2  # for each way in which cells ended
@@ -28,6 +30,7 @@ class Sweep:
         self.count = int(np.prod(self._shape))
         self._cost = self._stepper().cost
         longest = 2**17 if system.discrete else 2**16
+        self._capped = budget is not None
         self.budget = budget or int(np.clip(_WORK / (self.count * self._cost), 2**12, longest))
 
     def _at(self, cells: Ints) -> System:
@@ -57,6 +60,7 @@ class Sweep:
         If such a run ends otherwise, all the cells that the same rule decided get the longer run too.
         """
         self._run(found, range(self.count), self.budget, client)
+        self._persist(found, client)
         sample = self._sample(found)
         if not sample.size:
             return 0
@@ -67,6 +71,14 @@ class Sweep:
             doubted = np.flatnonzero(np.isin(found.ending, found.ending[sample[wrong]]))
             self._run(found, doubted, _LONGER * self.budget, client)
         return len(sample)
+
+    def _persist(self, found: Census, client: Any) -> None:
+        """More time can decide an unfinished run, or end a chaotic one. Where those are few, they get far more."""
+        cells = np.flatnonzero(np.isin(found.ending, [Ending.UNFINISHED, Ending.CHAOS]))
+        budget = int(min(_SPARE_WORK / (max(len(cells), _LANES) * self._cost), 2**26))
+        if cells.size and budget > 2 * self.budget and not self._capped:
+            _log.debug("%d cells are run again, with a budget of %d", len(cells), budget)
+            self._run(found, cells, budget, client)
 
     def _sample(self, found: Census) -> Ints:
         random, chosen = np.random.default_rng(0), [np.empty(0, int)]

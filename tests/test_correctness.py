@@ -1,0 +1,108 @@
+"""A slice of benchmarks/correctness.py, the oracles against known answers, and the faults that they have found."""
+
+import shlex
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import saddlescope as ss
+from saddlescope.cli.main import main
+
+sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
+from referee import checks, draws, families, points
+from referee.case import Case
+from referee.ends import ends
+from referee.model import Model
+
+oracle = pytest.mark.skipif(not shutil.which("cc"), reason="the oracles need a C compiler")
+HENON = "x - 1 + a*x^2 - y; y - (0.3)*x"
+QUICK = ["polynomial", "wells", "bumps", "trigonometric", "logistic", "far", "rescaled"]
+
+
+def case_of(formula, verb="run", method="gda", step=1.0, a=0.0):
+    box, start = families.square(2), np.array([0.1, 0.1])
+    return Case(formula, ("x", "y"), box, step, (0, 1), polynomial=True, verb=verb, method=method, a=a, start=start)
+
+
+@oracle
+@pytest.mark.slow
+@pytest.mark.parametrize(("verb", "count"), [("analyze", 10), ("run", 16), ("basins", 4), ("phase", 1), ("cycles", 1)])
+def test_random_games_are_answered_rightly(verb, count):
+    for number in range(count):
+        _, case = draws.draw(7, number, QUICK, [verb])
+        grade = checks.grade(case)
+        assert grade.name == checks.RIGHT, f"{grade}\n{case.command}"
+
+
+@oracle
+def test_the_oracle_knows_the_ends_of_henons_map():
+    model = Model(case_of(HENON))
+    a = np.array([0.2, 0.5, 1.4, 2.0])
+    point, cycle, chaos, escape = ends(model, model.rows(np.full((4, 2), 0.1), a, np.ones(4)), 2**17)
+    assert (point.fate, point.centre[0]) == ("converges", approx((-0.7 + (0.49 + 0.8) ** 0.5) / 0.4))
+    assert (cycle.fate, cycle.attracting, cycle.centre[0]) == ("cycles", True, approx(0.7))
+    assert (chaos.fate, chaos.exponent) == ("chaotic", approx(0.4192, abs=chaos.exponent_error))
+    assert escape.fate == "diverges"
+
+
+def test_resultants_tell_points_apart_however_close():
+    found = points.exact_points(case_of("(x - (1.0))^2 - (1e-20); y - x"))
+    assert found - 1 == approx(np.array([[-1e-10, -1e-10], [1e-10, 1e-10]]), rel=1e-5)
+    assert points.exact_points(case_of("x*y; x*y^2")) is None
+
+
+@oracle
+@pytest.mark.parametrize("verb", ["run", "basins", "analyze", "bifurcate"])
+def test_the_answer_for_another_game_is_caught(verb):
+    case = case_of(HENON, verb, a=0.2)
+    answer = checks.ask(replace(case, formula=HENON.replace("0.3", "0.31")))
+    assert checks.CHECKS[verb](Model(case), answer, np.random.default_rng(0)).name == checks.WRONG
+
+
+@oracle
+def test_a_missing_point_is_caught():
+    case = case_of("x^3 - x; y", "analyze", step=0.1)
+    answer = checks.ask(case)
+    answer.points.pop()
+    assert checks.analyze(Model(case), answer, np.random.default_rng(0)).name == checks.SILENT
+
+
+@pytest.mark.parametrize("verb", ["run", "analyze"])
+def test_a_case_is_printed_as_a_command_that_runs(verb, capsys):
+    _, case = draws.draw(7, 0, ["bounded"], [verb])
+    assert not main(shlex.split(case.command)[1:])
+    assert str(checks.ask(case)) in capsys.readouterr().out
+
+
+def test_a_cycle_attracts_though_a_repelling_one_is_closer_than_the_nudge():
+    gain = "(1 + 3*(1e-9 - (x^2 + y^2 - 1)^2))"
+    game = ss.Game.from_field(f"x - {gain}*(0.6*x - 0.8*y); y - {gain}*(0.8*x + 0.6*y)")
+    (run,) = ss.run(game, "gda(step=1)", start=[1.01, 0]).runs.values()
+    assert (run.fate, run.attracting, run.size**2) == ("cycles", True, approx(1 + 1e-9**0.5, abs=1e-6))
+
+
+def test_chaos_in_narrow_bands_is_no_cycle():
+    game = ss.Game.from_field("x - 1 + 1.251*x^2 - y; y - 0.3057*x")
+    fates = [ss.run(game, "gda(step=1)", start=[0.1, 0.1], budget=2**k).runs["gda"].fate for k in (16, 17, 22)]
+    assert fates == ["undecided", "undecided", "chaotic"]
+
+
+@pytest.mark.slow
+def test_one_resonant_stride_does_not_leave_a_sharp_cycle_undecided():
+    bumps = "1.228*exp(-8.186*((x - 0.3579)^2 + (y - 0.7021)^2)) + 1.448*exp(-3.765*((x + 1.457)^2 + (y + 1.604)^2))"
+    hill = "0.4905*exp(-10.43*((x - 0.5664)^2 + (y + 1.131)^2))"
+    game = ss.Game.from_formula(f"0.05*x^2 - 0.3874*x*y - 0.05*y^2 - ({bumps}) + {hill}")
+    (run,) = ss.run(game, "momentum(step=0.1649)", start=[-2.04, 1.616]).runs.values()
+    assert (run.fate, run.size) == ("cycles", approx(2.69944, rel=1e-3))
+
+
+def test_a_few_slow_cells_get_longer_unless_a_budget_was_given():
+    game = ss.Game.from_field("a*(x^2 + 1e-9)*(x - 1); y", {"a": 1})
+    options = {"vary": {"a": (1, 2), "step": (0.1, 0.2)}, "start": [-1, 1], "resolution": 2}
+    assert ss.phase(game, "gda", **options).shares["gda"] == {"converges": 1}
+    assert ss.phase(game, "gda", budget=2**17, **options).shares["gda"] == {"undecided": 1}
