@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..games.constraints import Face
 from ..numerics.arrays import Floats
 from ..numerics.crossings import Crossing, Scan
 from ..numerics.spectrum import Spectrum
@@ -81,7 +80,8 @@ class Along:
         (value,), (z,), (error,) = self.samples(np.array([place]))
         system = self.system.changed(self.index, value)
         obstacle = system.game.singularity(z, system.values, _ON_A_KINK)
-        return Local.of(system, Stationary(z=z, error=error, face=Face(system.constraint.inner(z)), obstacle=obstacle))
+        face = system.constraint.face(z, system.constraint.inner(z))
+        return Local.of(system, Stationary(z=z, error=error, face=face, obstacle=obstacle))
 
     @cached_property
     def scan(self) -> Scan:

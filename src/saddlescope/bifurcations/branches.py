@@ -44,6 +44,7 @@ class Family(Curve):
         self.scale = (box[1] - box[0]) / 4
         self.width = float((box[1] - box[0]).max())
         self._equations = Stationarity(system, box)
+        self.constraint = self._equations.constraint
 
     def system_at(self, t: float | Floats) -> System:
         return self.system if self.index is None else self.system.changed(self.index, self.span.value(t))
@@ -62,7 +63,7 @@ class Family(Curve):
         return self._equations.project(self.lifted(u))
 
     def free(self, u: Floats) -> Bools:
-        return self.system.constraint.free(self.lifted(u))
+        return self.constraint.free(self.lifted(u))
 
     def inside(self, u: Floats) -> bool:
         return self._equations.inside(self.lifted(u))

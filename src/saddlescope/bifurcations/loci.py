@@ -70,7 +70,8 @@ class Locus(Curve):
 
     def local(self, u: Floats) -> Local:
         z = self.point(u)
-        return Local.of(self.system_at(u), Stationary(z=z, error=np.zeros_like(z), face=self._face))
+        face = self.system.constraint.face(z, self._face.free)
+        return Local.of(self.system_at(u), Stationary(z=z, error=np.zeros_like(z), face=face))
 
     def _stationarity(self, u: Floats) -> tuple[Floats, Floats]:
         lifted, system = self._lifted(u), self.system_at(u)
@@ -151,7 +152,7 @@ class Locus(Curve):
         residual, jacobian = self._stationarity(found.u)
         if np.abs(residual).max() > _RESIDUAL * np.abs(jacobian).max() + self.tolerance / 100:
             return None
-        if (self.system.constraint.free(self._lifted(found.u)) != self._face.free).any():
+        if (self._equations.constraint.free(self._lifted(found.u)) != self._face.free).any():
             return None
         if self.rotating:
             self._pairs.append(self._continued_pair(self._matrices(found.u)))

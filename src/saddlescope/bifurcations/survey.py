@@ -213,7 +213,7 @@ class Survey:
             if branch.closed or not _AT_AN_END < u[-1] < 1 - _AT_AN_END:
                 continue
             value = 0.0 if abs(u[-1] - span.place(0)) < _AT_AN_END / 100 else float(span.value(u[-1]))
-            touching = family.system.constraint.clearance(family.lifted(u)) < _AT_AN_END * family.scale
+            touching = family.constraint.clearance(family.lifted(u)) < _AT_AN_END * family.scale
             if touching.any():
                 variable = family.game.variables[int(touching.argmax())]
                 yield Reason("meets-bound", variable=variable, name=span.name, value=value)

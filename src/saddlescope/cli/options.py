@@ -34,6 +34,8 @@ OPTIONS = {
         choices=("objective", "losses", "field"),
     ),
     "bounds": Option("--bounds", "a constraint, kept by projection; repeatable", "NAME=LOW:HIGH", action="append"),
+    "on": Option("--on", "every player's set, or one player's: simplex, x=simplex, y=ball(2)", "SET", action="append"),
+    "prox": Option("--prox", "a player's non-smooth term, as in x=0.5*abs(x)", "PLAYER=TERM", action="append"),
     "data": Option(
         "--data", "for gan-one-layer: cifar10, gaussian:1,2,3, a .csv, .npy or .npz file, or CIFAR-10's files"
     ),
@@ -75,7 +77,21 @@ OPTIONS = {
     "json": Option("--json", "print strict JSON alone", action="store_true"),
     "verbose": Option("--verbose", "log which rule decided each answer, on standard error", action="store_true"),
 }
-_PROBLEM = ("set", "size", "min", "max", "players", "structure", "bounds", "data", "method", "step", "ratio")
+_PROBLEM = (
+    "set",
+    "size",
+    "min",
+    "max",
+    "players",
+    "structure",
+    "bounds",
+    "on",
+    "prox",
+    "data",
+    "method",
+    "step",
+    "ratio",
+)
 _SHARED = ("start", "box", "order")
 
 

@@ -75,6 +75,10 @@ def game_of(options: Namespace) -> Game | None:
         game = game.with_params(params)
     else:
         game = _from_formula(text, params, options)
+    for sets in options.on or []:
+        game = game.with_sets(values.assignments([sets], "--on", "x=simplex") if "=" in sets else sets)
+    if options.prox:
+        game = game.with_prox(values.assignments(options.prox, "--prox", "x=0.5*abs(x)"))
     return game.with_bounds(values.bounds(options.bounds or [], "--bounds"))
 
 

@@ -166,6 +166,9 @@ class JaxEngine:
     def concat(self, parts: Sequence[Array]) -> Array:
         return jnp.hstack(list(parts))
 
+    def apply(self, name: str, x: Array) -> Array:
+        return getattr(jnp, name)(x)
+
     def where(self, condition: Array, a: Array, b: Array) -> Array:
         return jnp.where(condition, a, b)
 

@@ -76,6 +76,9 @@ class Engine(Protocol):
 
     def concat(self, parts: Sequence[Array]) -> Array: ...
 
+    def apply(self, name: str, x: Array) -> Array:
+        """An elementary function, such as exp, of each entry."""
+
     def where(self, condition: Array, a: Array, b: Array) -> Array: ...
 
     def clip(self, x: Array, low: Array, high: Array) -> Array:

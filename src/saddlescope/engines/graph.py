@@ -196,6 +196,9 @@ class GraphEngine:
     def concat(self, parts: Sequence[Array]) -> Array:
         return ca.vertcat(*parts)
 
+    def apply(self, name: str, x: Array) -> Array:
+        return getattr(ca, name)(x)
+
     def where(self, condition: Array, a: Array, b: Array) -> Array:
         return ca.if_else(condition, a, b)
 

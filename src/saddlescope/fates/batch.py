@@ -75,6 +75,14 @@ class History:
     """The best `Window.sharpness` so far."""
     separating: Bools
     """Neighbours parted exponentially in the last window."""
+    deepest: Floats
+    """For each weight of a mirror method, its greatest depth since it was first at the surface."""
+    record: Floats
+    """The last of its dives that was much deeper than those before,"""
+    records: Ints
+    """how many such there have been,"""
+    since_record: Floats
+    """and the windows since any weight had one."""
 
     def __getitem__(self, rows: Ints) -> History:
         return History(**{name: values[rows] for name, values in vars(self).items()})
@@ -141,6 +149,10 @@ class Batch:
             quiet_for=np.zeros(len(z)),
             sharpest=np.zeros(len(z), int),
             separating=np.zeros(len(z), bool),
+            deepest=np.zeros(z.shape),
+            record=np.zeros(z.shape),
+            records=np.zeros(z.shape, int),
+            since_record=np.full(len(z), np.inf),
         )
 
     @np.errstate(all="ignore")
@@ -225,6 +237,11 @@ class Batch:
         still = stillness(z[:, -1], history.extent)
         tail = np.ptp(states[:, -max(2, states.shape[1] // 4) :], axis=1)
         quiet = tail[:, :n].max(axis=1) <= still
+        if self.system.constraint.mirror:  # A weight that is too small to see may be on its way back.
+            earlier, latest = (
+                self.system.constraint.depth(z[:, i]) for i in (-max(2, z.shape[1] // 4) % z.shape[1], -1)
+            )
+            quiet &= ~(latest < earlier * (1 - _STILL) - _STILL).any(axis=1)
         history.quiet_for = np.where(quiet, history.quiet_for + samples * stride / 4, 0)
         averages, drift = Averages.of(z), np.full(len(z), np.inf)
         if self._averages and states.shape[1] >= _FEWEST_FOR_AVERAGES:

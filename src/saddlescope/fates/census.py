@@ -8,7 +8,7 @@ import numpy as np
 
 from ..numerics.arrays import Bools, Floats, Ints
 
-Fate = Literal["converges", "cycles", "diverges", "chaotic", "stalls", "undecided"]
+Fate = Literal["converges", "cycles", "diverges", "chaotic", "stalls", "undecided", "boundary"]
 FATES: tuple[Fate, ...] = get_args(Fate)
 
 
@@ -30,6 +30,7 @@ class Ending(IntEnum):
     ATTRACTING_CYCLE = auto()
     NEUTRAL_ORBIT = auto()
     CHAOS = auto()
+    BOUNDARY = auto()
     OWN_POINT = auto()
 
     @property
@@ -41,6 +42,7 @@ _ENDINGS: dict[Fate, tuple[Ending, ...]] = {
     "converges": (Ending.SOLUTION, Ending.TRAPPING_REGION, Ending.OWN_POINT),
     "cycles": (Ending.ATTRACTING_CYCLE, Ending.NEUTRAL_ORBIT),
     "diverges": (Ending.OVERFLOW, Ending.UNBOUNDED, Ending.LINEAR_GROWTH, Ending.STEADY_DRIFT),
+    "boundary": (Ending.BOUNDARY,),
     "chaotic": (Ending.CHAOS,),
     "stalls": (Ending.UNSTABLE_SOLUTION, Ending.NO_SOLUTION),
 }

@@ -32,6 +32,7 @@ _OTHERS = {
     sorting.NEUTRAL_POINT: Outcome(fate="converges", reason=Reason("family-of-points"), attracting=False),
     sorting.UNSTABLE_POINT: Outcome(fate="stalls", reason=Reason("starts-stall"), attracting=False),
     sorting.WANDERING: Outcome(fate="chaotic", reason=Reason("starts-wander"), attracting=False),
+    sorting.BOUNDARY: Outcome(fate="boundary", reason=Reason("starts-near-boundary")),
     sorting.LOST: Outcome(fate="undecided", reason=Reason("starts-lost")),
     RUNNING: Outcome(fate="undecided", reason=Reason("starts-out-of-budget")),
 }

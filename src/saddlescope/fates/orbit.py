@@ -90,6 +90,8 @@ class Orbit(Batch):
             return self._at_point(ending)
         if ending.fate == "cycles":
             return self._cycle(attracting=ending is Ending.ATTRACTING_CYCLE)
+        if ending is Ending.BOUNDARY:
+            return Outcome(fate="boundary", reason=Reason("nears-boundary", depth=float(self.history.record[0].max())))
         if ending is Ending.CHAOS:
             return self._chaos()
         if self._point:
@@ -108,7 +110,7 @@ class Orbit(Batch):
             name, dimension = self.system.method.name, local.point.dimension
             reason = Reason("own-point", method=name, kind=own_kind(local), gradient=gradient, dimension=dimension)
         elif ending is Ending.NO_SOLUTION:
-            reason = Reason("not-a-solution", gradient=float(np.linalg.norm(self.system.field(z))))
+            reason = self._no_solution(z)
         else:
             reason = {
                 "attracting": Reason("point-attracts"),
@@ -119,6 +121,11 @@ class Orbit(Batch):
         attracting = None if judgement.verdict == "undecided" else judgement.verdict == "attracting"
         rate = local.spectrum.rate
         return Outcome(fate=ending.fate, reason=reason, attracting=attracting, point=z, rate=rate, local=local)
+
+    def _no_solution(self, z: Floats) -> Reason:
+        if self.system.constraint.depth(self.history.first).max() == np.inf:
+            return Reason("kept-on-face")
+        return Reason("not-a-solution", gradient=float(np.linalg.norm(self.system.field(z))))
 
     def _why_lost(self) -> Reason:
         system, z = self.system, self.last[: self.system.n]
@@ -137,6 +144,8 @@ class Orbit(Batch):
         singularity = system.game.singularity(z, system.values, _NEAR_KINK)
         if singularity:
             trend = "held"
+        elif self.history.since_record[0] <= 1 < self.history.records[0].max():
+            trend = "edgeward"
         elif (np.diff(reaches) > _TREND * reaches[-1]).all():
             trend = "outward"
         elif (changes < -_TREND).all():

@@ -25,6 +25,7 @@ _ROUGH_DRIFT, _ROUGH_RETURN, _ROUGH_NUDGE = 1e-4, 5e-4, 0.05
 _ROUGH_WINDOW = 2**17
 _LATE = 1 / 4  # of the budget
 _CHAOS_WINDOW = 2**19  # Steps in a window that outlasts most transient chaos. A small budget gives a share of its own.
+_CALM = 2  # Windows without a new record near the edge of a simplex, before which an orbit isn't known to be bounded.
 _BOUNDED = 0.25  # The drift of a chaotic orbit's averages, which settle only like the root of the window.
 
 
@@ -53,7 +54,7 @@ def _nudged(batch: Batch, rows: Ints, amounts: Floats) -> Floats:
     states = _innermost(window.states[rows, :: 1 + window.states.shape[1] // 257], system.n)
     z, askew = states[:, : system.n], np.random.default_rng(0).normal(size=system.n)
     move = own.mean - z + own.size[:, None] / 2 * askew
-    states[:, : system.n] = system.constraint.project(z + amounts[:, None] * move)
+    states[:, : system.n] = system.constraint.moved(z, amounts[:, None] * move)
     return states
 
 
@@ -136,6 +137,7 @@ def chaos(batch: Batch, rows: Ints) -> None:
     before = history.separating.copy()
     history.separating[:] = False
     long = before[rows] | (window.cost[rows] >= min(_CHAOS_WINDOW, batch.stepper.budget // 16))
+    long &= history.since_record[rows] > _CALM
     rows = rows[long & (window.drift[rows] < _BOUNDED) & (window.sharpness[rows] == 0)]
     if rows.size and window.ticks >= BRIEF:
         strides, growth = exponential_stride(batch, rows)

@@ -5,6 +5,7 @@ from threading import Event
 from ..numerics.arrays import Floats
 from ..systems.orbits import Stepper
 from .batch import Batch, Rule
+from .boundary import boundary
 from .census import Census
 from .escape import not_finite, steady_drift, unbounded
 from .linear import linear_law
@@ -16,6 +17,7 @@ RULES: list[Rule] = [
     unbounded,
     linear_law,
     steady_drift,
+    boundary,
     at_rest,
     attracting_cycle,
     trapping_region,

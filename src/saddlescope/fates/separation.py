@@ -28,9 +28,13 @@ def _growth(batch: Batch, rows: Ints, pairs: int, rounds: int, stride: int) -> F
     offset[:, :n] = np.random.default_rng(0).normal(size=n)
     length = np.linalg.norm(offset[:, :n], axis=1, keepdims=True)
     for _ in range(rounds):
-        both = np.vstack([base, base + gap / length * offset])
+        beside = base + gap / length * offset
+        if not system.constraint.boxlike:
+            beside[:, :n] = system.constraint.moved(base[:, :n], gap / length * offset[:, :n])
+        both = np.vstack([base, beside])
         base, beside = np.split(batch.run(np.tile(owners, 2), both, 1, stride)[:, 0], 2)
         offset = beside - base
+        offset[:, :n] = system.constraint.offset(base[:, :n], beside[:, :n])
         length = np.linalg.norm(offset[:, :n], axis=1, keepdims=True)
         logs.append(np.log(length / gap))
     return np.hstack(logs[int(_TRANSIENT * rounds) :]).reshape(len(rows), pairs, -1)

@@ -15,7 +15,7 @@ from .escape import FAR, locate_loss, overflowed
 from .linear import linear_fates
 from .rules import census
 
-LOST, NEUTRAL_ORBIT, NEUTRAL_POINT, UNSTABLE_POINT, WANDERING = range(BROKEN - 1, BROKEN - 6, -1)
+LOST, NEUTRAL_ORBIT, NEUTRAL_POINT, UNSTABLE_POINT, WANDERING, BOUNDARY = range(BROKEN - 1, BROKEN - 7, -1)
 """Labels for ends that no trap can hold; an attractor's label is its number."""
 UNTRAPPED = {
     "diverges": ESCAPED,
@@ -23,6 +23,7 @@ UNTRAPPED = {
     "converges": NEUTRAL_POINT,
     "stalls": UNSTABLE_POINT,
     "chaotic": WANDERING,
+    "boundary": BOUNDARY,
 }
 _LABELS = np.array([LOST if end is Ending.UNDEFINED else UNTRAPPED.get(end.fate, RUNNING) for end in Ending])
 _ROUND = 2e7  # Operations for one orbit in a round: few enough to stop promptly.
@@ -46,7 +47,10 @@ class Sorter:
 
     @cached_property
     def stepper(self) -> Stepper:
-        return Stepper(self.system, self.box[0] + np.outer([0.2, 0.4, 0.55, 0.9], self.box[1] - self.box[0]), wide=True)
+        starts = self.box[0] + np.outer([0.2, 0.4, 0.55, 0.9], self.box[1] - self.box[0])
+        if not self.system.constraint.boxlike:
+            starts = self.system.constraint.draw(np.random.default_rng(0), len(starts), self.box)
+        return Stepper(self.system, starts, wide=True)
 
     @cached_property
     def sieve(self) -> Sieve:

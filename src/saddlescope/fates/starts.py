@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError, suggest, whole
 from ..expressions.tokens import canonical
+from ..games.constraints import Constraint
 from ..games.game import Game
 from ..numerics.arrays import Floats, Ints
 from ..stability.portrait import plane_of
@@ -30,6 +31,7 @@ class Grid:
     axes: tuple[int, ...]
     resolution: int
     through: Floats
+    simplices: Sequence[slice] = ()
 
     @classmethod
     def of(
@@ -42,9 +44,13 @@ class Grid:
         if names and len(set(names)) != 2:
             raise InputError("A plane is two different variables, as in --plane x1,y1.")
         axes = tuple(dict.fromkeys(map(game.variables.index, names) if names else plane_of(game)))
-        centre = game.constraint.project(beside(box.mean(axis=0), box) if through is None else game.point(through))
+        if any(
+            own == slice(min(axes), max(axes) + 1) and abs(axes[0] - axes[-1]) == 1 for own in game.constraint.simplices
+        ):
+            axes = axes[:1]  # Two weights that sum to 1 span only a line.
+        centre = game.constraint.admit(beside(box.mean(axis=0), box) if through is None else game.point(through))
         resolution = whole(resolution, "The resolution", 1, MAX_RESOLUTION)
-        return cls(box=box, axes=axes, resolution=resolution, through=centre)
+        return cls(box=box, axes=axes, resolution=resolution, through=centre, simplices=game.constraint.simplices)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -63,16 +69,30 @@ class Grid:
             starts[:] = self.through
         for axis, place in zip(self.axes, (rows - line * self.resolution, line), strict=False):
             starts[:, axis] = self.ticks(axis)[place]
+        for own in self.simplices:
+            self._onto_simplex(starts, own)
         return starts
+
+    def _onto_simplex(self, starts: Floats, own: slice) -> None:
+        """The weights off the plane share what is left, in the proportions that they have at `through`."""
+        given = [axis for axis in self.axes if own.start <= axis < own.stop]
+        others = [i for i in range(own.start, own.stop) if i not in given]
+        if len(given) == 2:
+            # The square is folded onto the triangle, so that each of its small triangles has one start at its centre.
+            pair = starts[:, given] - 1 / (6 * self.resolution)
+            starts[:, given] = np.where(pair.sum(axis=1, keepdims=True) > 1, 1 - pair, pair)
+        shares = self.through[others] if self.through[others].any() else np.ones(len(others))
+        starts[:, others] = np.outer(1 - starts[:, given].sum(axis=1), shares / shares.sum())
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Uniform in the box. Each start depends only on the seed and its own number."""
+    """Uniform in the box, or on a player's set. Each start depends only on the seed and its own number."""
 
     box: Floats
     count: int
     seed: int
+    constraint: Constraint
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -81,11 +101,12 @@ class Sample:
     def __call__(self, rows: Ints) -> Floats:
         size = self.box.shape[1]
         block = max(1, 8192 // size)
-        unit = np.empty((len(rows), size))
+        starts = np.empty((len(rows), size))
         for number in np.unique(rows // block):
             chosen = rows // block == number
-            unit[chosen] = np.random.default_rng([self.seed, number]).random((block, size))[rows[chosen] % block]
-        return self.box[0] + unit * (self.box[1] - self.box[0])
+            drawn = self.constraint.draw(np.random.default_rng([self.seed, number]), block, self.box)
+            starts[chosen] = drawn[rows[chosen] % block]
+        return starts
 
 
 Starts = Grid | Sample

@@ -50,7 +50,7 @@ class TrappingRegion:
         states = self._local.state + moving.embed(radius * ball @ np.linalg.inv(self._root).T)
         states[:, : system.n] = system.constraint.project(states[:, : system.n])
         offsets, motion = moving.coordinates(states - self._local.state), system.motion(states)
-        if (motion - moving.confine(motion)).any():
+        if not moving.holds(motion):
             return False
         motion = moving.coordinates(motion)
         ahead = offsets + motion / 2 if system.discrete else offsets
@@ -59,7 +59,7 @@ class TrappingRegion:
 
     def captures(self, w: Floats) -> bool:
         offset = w - self._local.state
-        if (offset - self._moving.confine(offset)).any():
+        if not self._moving.holds(offset):
             return False
         radius = np.linalg.norm(self._root @ self._moving.coordinates(offset))
         return self.contracts(float(max(radius, _LEAST_RADIUS * np.abs(self._local.state).max())))

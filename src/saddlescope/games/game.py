@@ -50,6 +50,9 @@ class Game:
     defaults: Defaults = field(default_factory=Defaults)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """As the user gave them. Analysis goes by `constraint`."""
+    sets: Mapping[str, str] = field(default_factory=dict)
+    """By player, as are the non-smooth terms in `prox`."""
+    prox: Mapping[str, str] = field(default_factory=dict)
     sampler: Callable[..., Array] | None = None
     """(z, parameter values, batch size, *whole numbers) → F on the minibatch that those numbers name, when traced."""
     draws: float = np.inf
@@ -278,7 +281,23 @@ class Game:
             if not low < high:
                 raise InputError(f"The lower bound of {name} must be below the upper one, not {low:g}:{high:g}.")
             checked |= dict.fromkeys(names, (low, high))
-        return replace(self, bounds=checked)
+        return replace(self, bounds=checked)._checked()
+
+    def with_sets(self, sets: str | Mapping[str, str]) -> Game:
+        """The same game with every player on a "simplex" or in a "ball(RADIUS)", or only those that are named."""
+        from .sets import by_player
+
+        return replace(self, sets={**self.sets, **by_player(self, sets)})._checked()
+
+    def with_prox(self, terms: Mapping[str, str]) -> Game:
+        """The same game with a non-smooth term added to what each named player minimises, as in {"x": "abs(x)/2"}."""
+        from .sets import by_player
+
+        return replace(self, prox={**self.prox, **by_player(self, terms)})._checked()
+
+    def _checked(self) -> Game:
+        _ = self.constraint
+        return self
 
     @property
     def size(self) -> int:
@@ -291,8 +310,9 @@ class Game:
 
     @property
     def smooth(self) -> bool:
-        """Whether it is known to have no bounds and no kinks."""
-        return bool(self.symbolic and not self.bounds and all(h.kind != "kink" for h in self.symbolic.hazards))
+        """Whether it is known to have no constraint and no kinks."""
+        kinked = not self.symbolic or any(hazard.kind == "kink" for hazard in self.symbolic.hazards)
+        return not (kinked or self.constraint.binds)
 
     @cached_property
     def values(self) -> Floats:
@@ -300,6 +320,10 @@ class Game:
 
     @cached_property
     def constraint(self) -> Constraint:
+        if self.sets or self.prox:
+            from .sets import constraint_of
+
+            return constraint_of(self)
         if not self.bounds:
             return Constraint(self.size)
         return Bounds(np.array([self.bounds.get(name, (-np.inf, np.inf)) for name in self.variables]).T)

@@ -13,6 +13,11 @@ from .memory import momentum as Momentum
 from .memory import oadam as OAdam
 from .memory import ogda as OGDA
 from .memory import rmsprop as RMSprop
+from .proximal import mirrorprox as MirrorProx
+from .proximal import mwu as MWU
+from .proximal import omwu as OMWU
+from .proximal import pdhg as PDHG
+from .proximal import replicator as Replicator
 from .second_order import cgd as CGD
 from .second_order import consensus as Consensus
 from .second_order import hamiltonian as Hamiltonian
@@ -27,7 +32,10 @@ __all__ = [
     "EGM",
     "GDA",
     "LOLA",
+    "MWU",
     "OGDA",
+    "OMWU",
+    "PDHG",
     "PPM",
     "SGA",
     "Adam",
@@ -37,9 +45,11 @@ __all__ = [
     "Flow",
     "Hamiltonian",
     "Lookahead",
+    "MirrorProx",
     "Momentum",
     "OAdam",
     "RMSprop",
+    "Replicator",
     "Ridge",
     "Stackelberg",
 ]  # fmt: skip
@@ -49,6 +59,7 @@ BUILT_IN = {
     for rule in (
         *(Flow, GDA, AGDA, EGM, OGDA, PPM, EGPlus, Momentum, Lookahead, Adam, RMSprop),
         *(Consensus, SGA, CGD, Hamiltonian, Ridge),
+        *(MWU, OMWU, MirrorProx, Replicator, PDHG),
         *(Alex, OAdam, LOLA, Stackelberg),
     )
 }

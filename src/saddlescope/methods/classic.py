@@ -12,7 +12,7 @@ def flow(game: Oracle, z: Vector, step: Vector) -> Vector:
 @method
 def gda(game: Oracle, z: Vector, step: Vector) -> Vector:
     """Gradient descent-ascent, z⁺ = z − sF(z) (Arrow, Hurwicz and Uzawa, 1958)."""
-    return -step * game.field(z)
+    return game.prox(z, -step * game.field(z), step)
 
 
 def _conserved(game: Oracle, z: Vector, step: Vector, v: Vector) -> Vector:
@@ -29,28 +29,30 @@ def _conserved(game: Oracle, z: Vector, step: Vector, v: Vector) -> Vector:
 def agda(game: Oracle, z: Vector, step: Vector) -> Vector:
     """Alternating GDA, x⁺ = x − s∇ₓL(x, y), y⁺ = y + s∇ᵧL(x⁺, y) (Bailey, Gidel and Piliouras, 2020)."""
     first, *others = game.players
-    move = first(-step * game.field(z))
+    move = first(game.prox(z, -step * game.field(z), step))
     for own in others:
-        move = move + own(-step * game.field(z + move))
+        move = move + own(game.prox(z, -step * game.field(z + move), step))
     return move
 
 
 @method
 def egm(game: Oracle, z: Vector, step: Vector) -> Vector:
     """Extragradient, z⁺ = z − sF(z − sF(z)) (Korpelevich, 1976)."""
-    return -step * game.field(z - step * game.field(z))
+    ahead = z + game.prox(z, -step * game.field(z), step)
+    return game.prox(z, -step * game.field(ahead), step)
 
 
 @method
 def egplus(game: Oracle, z: Vector, step: Vector, damping: float = 0.5) -> Vector:
     """EG+, z⁺ = z − κsF(z − sF(z)) (Diakonikolas, Daskalakis and Jordan, 2021)."""
-    return -damping * step * game.field(z - step * game.field(z))
+    ahead = z + game.prox(z, -step * game.field(z), step)
+    return game.prox(z, -damping * step * game.field(ahead), damping * step)
 
 
 @method
 def ppm(game: Oracle, z: Vector, step: Vector) -> Vector:
     """Proximal point, z⁺ = z − sF(z⁺) (Rockafellar, 1976)."""
-    return game.implicit(lambda ahead: -step * game.field(ahead), z)
+    return game.implicit(lambda ahead: game.prox(z, -step * game.field(ahead), step), z)
 
 
 @method

@@ -65,7 +65,13 @@ class Oracle(Protocol):
         """The increment d with d = move(z + d)."""
 
     def project(self, z: Vector, move: Vector) -> Vector:
-        """As much of `move` as keeps z + move within the bounds."""
+        """As much of `move` as keeps z + move within the players' sets."""
+
+    def prox(self, z: Vector, move: Vector, step: Vector) -> Vector:
+        """`move`, followed by the prox of the players' non-smooth terms at this step."""
+
+    def mirror(self, z: Vector, move: Vector) -> Vector:
+        """For a mirror method, the point that `move` leads to: on a simplex, z·exp(move) scaled to sum to 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +84,7 @@ class Rule:
     norm: Callable[..., Vector] | None = None
     assumes: str | None = None
     continuous: bool = False
+    mirror: bool = False
     limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     seeks: str | None = None
 
@@ -126,6 +133,8 @@ class Rule:
             inner = value() if isinstance(value, Rule) else value
             if not isinstance(inner, Method) or inner.rule.continuous:
                 raise InputError(f"{what} must be a method that takes steps, such as gda (in Python, methods.GDA).")
+            if inner.rule.mirror:
+                raise InputError(f"{what} can't be a mirror method, such as {inner.name}.")
             return inner
         if isinstance(option.default, bool):
             if value not in (True, False):
@@ -268,6 +277,7 @@ def method(function: Callable[..., Any] | None = None, /, **declarations: Any) -
 
     - `start(game, z)`: the first state, zeros by default;
     - `norm(game, z, step, v)`: P v, for the norm in which the paper's condition is stated;
+    - `mirror`: on a simplex, the move that it returns is added to the logarithms of the weights;
     - `assumes`: what the local verdict assumes, for a step that is not smooth at an equilibrium;
     - `limits`: the allowed range `[low, high)` of each real option;
     - `seeks`: a name for its own fixed points, if it means to rest where F is not zero.

@@ -12,7 +12,7 @@ _NON_NEGATIVE = (0.0, float("inf"))
 def ogda(game: Oracle, z: Vector, step: Vector, previous: Vector) -> tuple[Vector, Vector]:
     """Optimistic GDA, z⁺ = z − 2sF(z) + sF(z⁻) (Popov, 1980; Daskalakis et al., 2018)."""
     present = game.field(z)
-    return -step * (2 * present - previous), present
+    return game.prox(z, -step * (2 * present - previous), step), present
 
 
 @method

@@ -11,7 +11,15 @@ from . import BUILT_IN
 from .contract import Method, Ratios, Rule
 
 MAX_NESTING = 3
-_ALIASES = {"eg": "egm", "extragradient": "egm", "eg+": "egplus", "optimistic": "ogda", "proximal": "ppm"}
+_ALIASES = {
+    "eg": "egm",
+    "extragradient": "egm",
+    "eg+": "egplus",
+    "optimistic": "ogda",
+    "proximal": "ppm",
+    "hedge": "mwu",
+    "mirror-prox": "mirrorprox",
+}
 
 
 def built_in(name: str) -> Rule:

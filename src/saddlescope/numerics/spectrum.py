@@ -38,11 +38,20 @@ class Spectrum:
     discrete: bool
 
     @classmethod
-    def of(cls, matrices: Floats, discrete: bool, nearby: Callable[[], Floats] | None = None) -> "Spectrum":
-        """`nearby` gives the matrices at a point as far away as the point's own error."""
+    def of(
+        cls,
+        matrices: Floats,
+        discrete: bool,
+        nearby: Callable[[], Floats] | None = None,
+        cancelled: Floats | float = 0.0,
+    ) -> "Spectrum":
+        """`nearby` gives the matrices at a point as far away as the point's own error.
+
+        `cancelled` is the size of any larger numbers of which a matrix's entries are differences.
+        """
         eigenvalues, growth = _sorted(matrices, discrete)
         size = np.abs(eigenvalues).max(axis=-1, keepdims=True, initial=0)
-        error = _BACKWARD_ERROR * size * np.ones(growth.shape)
+        error = _BACKWARD_ERROR * np.maximum(size, np.asarray(cancelled)[..., None]) * np.ones(growth.shape)
         if discrete:
             error /= np.maximum(np.abs(1 + eigenvalues), _SMALL_MULTIPLIER)
             size = np.minimum(size, _LARGE_MULTIPLIER)

@@ -61,11 +61,11 @@ def dense_condition(ode: Dense, obstacle: Reason | None, given: Floats | None) -
     name: Norm = "given" if given is not None else "natural" if natural else "euclidean"
     if obstacle or not ode.finite:
         return Condition(status="undecided", norm=name, reason=obstacle or Reason("ode-not-finite"))
-    if not ode.face.dimension:
+    if not ode.moving.dimension:
         return Condition(status="holds", norm=name, reason=Reason("all-held"))
     identity = np.eye(system.n)
     whole = natural(ode.z, system.p, identity) if natural else identity if given is None else given
-    return from_matrices([ode.face.restrict(whole)], [ode.matrix], [ode.matrix_at(system, ode.error)], name)
+    return from_matrices([ode.moving.restrict(whole)], [ode.matrix], [ode.matrix_at(system, ode.error)], name)
 
 
 def from_matrices(norms: list[Floats], matrices: list[Floats], nearby: list[Floats], name: Norm) -> Condition:

@@ -8,7 +8,7 @@ import numpy as np
 from ..numerics.arrays import Floats
 from ..numerics.tolerances import EPS
 from ..systems import System
-from ..systems.linear import field_jacobian
+from ..systems.linearisation import tangent_jacobian
 from ..systems.stationarity import Stationary
 
 KindName = Literal["nash", "minimax", "other", "degenerate"]
@@ -51,11 +51,9 @@ def dense_kind(system: System, point: Stationary) -> Kind:
     """On the point's face."""
     if point.degenerate or point.obstacle:
         return Kind("degenerate")
-    here, there = point.face.restrict(
-        field_jacobian(system.game)(np.array([point.z, point.z + point.error]), system.values)
-    )
+    here, there = (tangent_jacobian(system, z, point.face) for z in (point.z, point.z + point.error))
     slack = 4 * np.abs(there - here) + 32 * EPS * np.abs(here)
-    owns = {player: point.face.coordinates(system.players.mask(player)) for player in system.players}
+    owns = {player: point.face.per_coordinate(system.players.mask(player)) for player in system.players}
 
     def block(rows: str, columns: str) -> Floats:
         return here[np.ix_(owns[rows], owns[columns])]

@@ -164,7 +164,10 @@ def points_beyond(system: System, box: Floats) -> Search:
     points: list[Stationary] = []
     for point in proved + regular:
         slack = 8 * point.error + _ROUNDING * (equations.unit + np.abs(point.z))
-        if not (equations.inside(point.z) or any((np.abs(other.z - point.z) <= slack).all() for other in points)):
+        if not (
+            equations.inside(equations.lift(point.z))
+            or any((np.abs(other.z - point.z) <= slack).all() for other in points)
+        ):
             points.append(point)
     points.sort(key=lambda point: _order(point.z, box))
     return Search(points[:most], truncated=len(points) > most)

@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from ..methods.classic import flow as gradient_flow
+from ..methods.proximal import replicator
 from ..numerics.arrays import Complexes, Floats
 from ..numerics.spectrum import Spectrum
 from ..numerics.tolerances import EPS
 from ..systems import Flow, System
-from ..systems.linear import field_jacobian
-from ..systems.linearisation import Dense
+from ..systems.linearisation import Dense, tangent_jacobian
 from ..systems.stationarity import Stationary
 from .condition import Condition, dense_condition
 from .judge import Cause, FlowModes, causes
@@ -50,23 +50,30 @@ class Site(ABC):
     def cause(self, local: Local) -> Cause:
         """Of the leading mode's growth."""
         step = self.explicit(local)
-        system, face = step.system, step.face
+        system = step.system
         if not system.discrete:
             return "negative curvature"
         increment, vector, _ = step.eigenvectors(step.spectrum.eigenvalues[0])
-        root_rates = face.coordinates(system.rates) ** 0.5
+        flow = _gradient_flow(step)
+        face = flow.moving
+        root_rates = face.per_coordinate(system.rates) ** 0.5
         shape = face.coordinates(step.moving.embed(vector)[: system.n]) / root_rates
         if not shape.any():  # The mode is one of a held variable, or of the memory alone.
             return "overshoot"
-        found, _ = causes(np.array([increment]), shape[:, None], _flow_modes(step, root_rates))
+        found, _ = causes(np.array([increment]), shape[:, None], _flow_modes(flow, root_rates))
         return found[0].item()
 
 
-def _flow_modes(step: Dense, root_rates: Floats) -> FlowModes:
+def _gradient_flow(step: Dense) -> Dense:
+    """At the same point, and in the method's own geometry."""
     system = step.system
-    flow = Flow(system.game, gradient_flow(ratio=system.method.ratios), 0)
+    rule = replicator if system.constraint.mirror else gradient_flow
+    flow = Flow(system.game, rule(ratio=system.method.ratios), 0)
     flow = flow.at(flow.parameters.pack(game=system.values, step=1, ratio=system.ratio, options=[]))
-    linearisation = Dense(flow, step.z, step.error, step.face)
+    return Dense(flow, step.z, step.error, step.face)
+
+
+def _flow_modes(linearisation: Dense, root_rates: Floats) -> FlowModes:
     values, vectors = np.linalg.eig(-linearisation.matrix * root_rates / root_rates[:, None])
     # Rounding moves an ill-conditioned eigenvalue far, and the spectrum's errors know how far.
     rounding = 64 * EPS * np.abs(values).max() if linearisation.spectrum.grows else np.inf
@@ -80,7 +87,7 @@ class _DenseSite(Site):
 
     def eigenvalues(self) -> tuple[Complexes, None]:
         """Least stable first."""
-        jacobian = self.point.face.restrict(field_jacobian(self.system.game)(self.point.z, self.system.values))
+        jacobian = tangent_jacobian(self.system, self.point.z, self.point.face)
         return -Spectrum.of(-jacobian, False).eigenvalues.conj() + 0, None
 
     def local(self, system: System) -> Local:

@@ -19,6 +19,7 @@ _WORK = 1.2e7  # operations in one iteration of Newton's method over all the sta
 _MOST_STARTS = 8192
 _KINK_ERROR = 1e-6  # In the equations' unit: how well rounding a kink off ever more finely locates a point on it.
 _MOST_KINKS = 8
+_ON_A_FACE = 1e-7  # A generous error for a point that one linear solve gave; Newton's method then decides.
 _ZERO = 1e-7  # Of J's size: on a continuum, an eigenvalue this small is zero within the point's error.
 
 
@@ -42,7 +43,17 @@ def by_newton(
     system, game = equations.system, equations.system.game
     budget = affordable_starts(system, effort)
     guesses = np.reshape([] if game.defaults.start is None else game.defaults.start, (-1, system.n))
-    if system.constraint.binds:  # A point in a corner draws Newton's method in from only a small part of the box.
+    if system.constraint.simplices:
+        from . import supports
+
+        budget = 1 if supports.exhaustive(equations) else budget
+        likely = supports.on_every_face(equations) if supports.count_faces(equations) else guesses[:0]
+        if budget == 1:
+            likely = likely[equations.solves(likely, _ON_A_FACE * np.ones_like(likely))]
+        else:
+            likely = np.vstack([likely, supports.logit_limit(equations)])
+        guesses = np.vstack([guesses, equations.lift(likely)])
+    elif system.constraint.binds:  # A point in a corner draws Newton's method in from only a small part of the box.
         sides = spread(int(effort * 2048 / system.n**2), system.n) < 0.5
         corners = np.unique(equations.project(np.where(sides, box[0], box[1])), axis=0)
         guesses = np.vstack([guesses, equations.lift(corners)])

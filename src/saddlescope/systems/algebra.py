@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..games.constraints import by_face
 from ..numerics import continua
 from ..numerics.arrays import Floats, Ints
 from ..numerics.decoupling import Decoupled
@@ -44,7 +43,7 @@ class Algebra(ABC):
 
     def modes(self, system: System, point: Stationary) -> Decoupled | None:
         """J's blocks, at a solution that nothing holds."""
-        is_free = point.solution and point.face.whole and not point.obstacle
+        is_free = point.solution and point.face.whole and system.constraint.boxlike and not point.obstacle
         if system.n <= _MOST_UNSPLIT or system.p.ndim > 1 or not is_free:
             return None
         from .modal import modes_at
@@ -81,7 +80,7 @@ class _Dense(Algebra):
     def linearise_all(self, system: System, points: RestPoints) -> Iterator[tuple[Ints, Linearisation]]:
         for solution in (True, False):
             alike = np.flatnonzero(points.solution == solution)
-            for rows, face in by_face(points.free[alike]):
+            for rows, face in system.constraint.faces(points.z[alike], points.free[alike]):
                 group = alike[rows]
                 yield group, Dense(system.select(group), points.z[group], points.error[group], face, solution)
 

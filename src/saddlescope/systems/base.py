@@ -22,6 +22,7 @@ from ..games.game import Game
 from ..games.layout import Layout
 from ..methods.contract import Method
 from ..numerics.arrays import Bools, Floats, Ints
+from .oracle import constraint_for
 from .parameters import fixed_rates, parameter_layout
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class System(ABC):
         self.game = game
         self.method = method
         self.engine = game.engine
-        self.constraint = game.constraint
+        self.constraint = constraint_for(game, method)
         self.players = game.players
         self.state = state
         """z, then the method's memory."""

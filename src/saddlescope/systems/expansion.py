@@ -1,12 +1,12 @@
 """A resolution ODE written out: exact polynomials in the variables and in whatever is not polynomial."""
 
 import math
-from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
 from typing import Any
 
 import flint
+import numpy as np
 
 from ..engines.graph import Graph
 from ..engines.instructions import interpret
@@ -16,6 +16,7 @@ from ..games.exact import exact_game, exactly
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.tolerances import EPS
+from .oracle import constraint_for
 from .resolution import Resolution
 
 MAX_TERMS = 100_000
@@ -146,8 +147,9 @@ def _negated(term: Expr) -> Expr:
 
 def written_out(game: Game, method: Method, order: int) -> list[list[Expr]]:
     """fᵢ for each variable and each i. The game's parameters stay symbols; the ratio and options are numbers."""
-    exact, numbers = exact_game(replace(game, bounds={}))
-    graphs = Resolution(exact, method, order).terms
+    exact, numbers = exact_game(game)
+    inside = constraint_for(game, method).only_at(game.guess, np.ones(game.size, bool))
+    graphs = Resolution(exact, method, order, inside).terms
     room = len(game.params) + game.size + 16
     while True:
         ring = _Ring(room)

@@ -74,22 +74,26 @@ class Flow(System):
         return self.resolution.velocity(w, p)
 
     def start(self, z: Floats) -> Floats:
-        return z
+        return self.constraint.encoded(z)
 
     def trace_step(self, w: Array, p: Array) -> Array:
         """One advance of (z, clock), inside an iterator. The duration, the error floor and the sense follow p."""
         velocity, count = self.engine.outline(self.compiled), self.parameters.size
         duration, floor, sense = p[count], p[count + 1], p[count + 2]
 
-        def projected(z: Array) -> Array:
-            return self.constraint.traced_velocity(self.engine, z, sense * velocity(z, p[:count]))
+        engine, constraint, start = self.engine, self.constraint, w[: self.n]
 
-        def settle(z: Array) -> Array:
-            return self.constraint.traced_projection(self.engine, z)
+        def rate(u: Array) -> Array:
+            z = constraint.traced_point(engine, u, start)
+            projected = constraint.traced_velocity(engine, z, sense * velocity(z, p[:count]))
+            return constraint.traced_rate(engine, z, projected)
 
-        z, clock = w[: self.n], w[self.n :]
-        after = integrate(self.engine, projected, z, duration, clock, floor, settle=settle, jumps=not self.game.smooth)
-        return self.engine.concat(after)
+        def settle(u: Array) -> Array:
+            return constraint.traced_projection(engine, u)
+
+        u = constraint.traced_chart(engine, start)
+        u, clock = integrate(engine, rate, u, duration, w[self.n :], floor, settle=settle, jumps=not self.game.smooth)
+        return engine.concat([constraint.traced_point(engine, u, start), clock])
 
     def iterator(self, wide: bool = False) -> Iterator:
         sizes = self.n + 2, self.parameters.size + 3

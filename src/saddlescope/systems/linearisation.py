@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..games.constraints import Face, by_face
+from ..games.constraints import Face
 from ..numerics.arrays import Bools, Complexes, Floats
 from ..numerics.lyapunov import contracting_norm
 from ..numerics.spectrum import Spectrum
@@ -21,6 +21,7 @@ _AT_REST = 1e-3  # The motion at a rest point is under this share of that, since
 _MEMORY_ROUNDING = 1e-14  # Memory of order one, such as Adam's weights, is at rest only to rounding.
 _SHARP = 1e-6  # Of the spectrum's size. A defective pair is known to √eps, which still counts as rounding.
 _REPEATED = 1e-7  # Of the spectrum's size: rounding splits a defective pair by a few √eps.
+_LANDS = 1e-12  # A multiplier this small is what rounding leaves of 0.
 _DEFECTIVE = 1e-4  # Of the matrix's size: a singular value above this shows that an eigenvector is missing.
 
 
@@ -111,6 +112,24 @@ class Linearisation(ABC):
         return ~(z_moves | memory_moves)
 
 
+def tangent_jacobian(system: System, z: Floats, face: Face) -> Floats:
+    """J on the face, with what a sphere's curvature or a prox term adds to it."""
+    jacobian = field_jacobian(system.game)(z, system.values)
+    if not system.constraint.boxlike:
+        jacobian = jacobian + system.constraint.curvature(z, system.field(z))[..., None] * np.eye(system.n)
+    return face.restrict(jacobian)
+
+
+def _released(system: System, z: Floats, face: Face) -> Face:
+    """The face, with the weights that a mirror method only approaches zero in: their decay is a mode too."""
+    return system.constraint.face(z, system.constraint.released(face.free)) if system.constraint.mirror else face
+
+
+def _span(system: System, z: Floats) -> Face:
+    """Every direction in which the state can differ, which on a simplex is not all."""
+    return system.constraint.face(z, np.ones(system.n, bool)).with_memory(system.size)
+
+
 def jacobians(system: System, z: Floats, face: Face, solution: bool = True) -> Floats:
     """Of the motion, at rest points on one face. A flow's held variables get modes that are faster than any other.
 
@@ -119,6 +138,8 @@ def jacobians(system: System, z: Floats, face: Face, solution: bool = True) -> F
     """
     if not solution:
         matrices = system.jacobian(system.rest(z))
+    elif not system.constraint.boxlike:
+        matrices = system.on_face(z, face).jacobian_at_solution(z)
     elif not ((system.costly or system.constraint.binds) and sees_only_the_jacobian(system)):
         matrices = system.jacobian_at_solution(z)
     elif system.costly and (face.whole or not system.discrete):
@@ -129,19 +150,20 @@ def jacobians(system: System, z: Floats, face: Face, solution: bool = True) -> F
         matrices = system.on_face(z, face).jacobian_at_solution(z)
     if system.discrete or face.whole:
         return matrices
+    face = _released(system, z, face)
     fastest = np.abs(face.restrict(matrices)).sum(axis=-1).max(axis=-1, initial=TINY)
     return face.padded(matrices, -2 * fastest[..., None, None])
 
 
 def spectra_on_any_face(system: System, z: Floats, error: Floats) -> Spectrum:
     """At rows of solutions, with a mode for every entry of the state, so that they can be compared."""
-    faces = by_face(system.constraint.inner(z))
+    faces = system.constraint.faces(z, system.constraint.inner(z))
 
     def matrices(z: Floats) -> Floats:
         whole = np.empty((len(z), system.size, system.size))
         for rows, face in faces:
             whole[rows] = jacobians(system.select(rows), z[rows], face)
-        return whole
+        return _span(system, z).padded(whole, -1.0) if system.discrete else whole
 
     return Spectrum.of(matrices(z), system.discrete, (lambda: matrices(z + error)) if error.any() else None)
 
@@ -154,9 +176,14 @@ class Dense(Linearisation):
     @cached_property
     def moving(self) -> Face:
         size = self.system.size
-        free = self.face.with_memory(size)
+        free = _released(self.system, self.z, self.face).with_memory(size)
         if free.whole or not self.system.discrete:
             return free
+        if not self.system.constraint.boxlike:
+            span = _span(self.system, self.z)
+            off_face = span.padded(free.padded(np.zeros((size, size)), 1.0), 0.0)
+            left = off_face @ span.padded(np.eye(size) + self._whole, 0.0)
+            return free if np.abs(left).max() <= _LANDS * (1 + np.abs(self._whole).max()) else span
         lands = ~(np.eye(size) + self._whole).reshape(-1, size, size).any(axis=(0, 2))
         return Face(free.free | ~lands)
 
@@ -170,8 +197,25 @@ class Dense(Linearisation):
         return self.moving.restrict(jacobians(system, self.z + offset, self.face, self.solution))
 
     def spectrum_at(self, system: System) -> Spectrum:
-        matrix = self.matrix if system is self.system else self.matrix_at(system)
-        return Spectrum.of(matrix, system.discrete, lambda: self.matrix_at(system, self.error))
+        whole = self._whole if system is self.system else jacobians(system, self.z, self.face, self.solution)
+        cancelled = self.moving.cancelled(whole) * self._amplification
+        return Spectrum.of(
+            self.moving.restrict(whole), system.discrete, lambda: self.matrix_at(system, self.error), cancelled
+        )
+
+    @cached_property
+    def _amplification(self) -> Floats | float:
+        """Of rounding: on a simplex, the part of F and J that all actions share is subtracted within the step."""
+        system = self.system
+        if not system.constraint.simplices:
+            return 1.0
+        jacobian = field_jacobian(system.game)(self.z, system.values)
+        shared = np.maximum(np.abs(jacobian).max(axis=(-1, -2)), np.abs(system.field(self.z)).max(axis=-1))
+        span = system.constraint.face(self.z, np.ones(system.n, bool))
+        felt = np.maximum(
+            np.abs(span.restrict(jacobian)).max(axis=(-1, -2)), np.abs(span.coordinates(system.field(self.z))).max(-1)
+        )
+        return shared / np.maximum(felt, TINY)
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -180,13 +224,13 @@ class Dense(Linearisation):
     @property
     def field_scales(self) -> Floats:
         """J's singular values on the face, largest first."""
-        jacobian = self.face.restrict(field_jacobian(self.system.game)(self.z, self.system.values))
+        jacobian = tangent_jacobian(self.system, self.z, self.face)
         return np.linalg.svd(np.nan_to_num(jacobian), compute_uv=False)
 
     def gain(self, system: System) -> float:
         """The most that z's motion changes with one of its entries."""
-        of_z = self.moving.coordinates(self.face.with_memory(system.size).free & system.state.mask("z"))
-        return float(np.abs(self.matrix_at(system)[np.ix_(of_z, of_z)]).max())
+        of_z = self.moving.per_coordinate(self.face.with_memory(system.size).free & system.state.mask("z"))
+        return float(np.abs(self.matrix_at(system)[np.ix_(of_z, of_z)]).max(initial=0))
 
     @property
     def finite(self) -> Bools:

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from ..engines.base import Array, Iterator
-from ..errors import InputError
+from ..errors import InputError, Unsuited
 from ..games.constraints import Face
 from ..games.game import Game
 from ..methods.contract import Method
@@ -37,7 +37,7 @@ class Map(System):
 
     def on_face(self, z: Floats, face: Face) -> Map:
         other = copy(self)
-        other.constraint = self.constraint.only_at(z, face)
+        other.constraint = self.constraint.only_at(z, face.free)
         if other.constraint.key != self.constraint.key:
             other._key = self._key, other.constraint.key
         return other
@@ -46,6 +46,8 @@ class Map(System):
         z, *memory = self.state.split(w)
         after = oracle.advance(self.method, z, memory)
         self.cached("solves", lambda: oracle.solves)
+        if self.constraint.proximal and not oracle.takes_prox:
+            raise Unsuited(f"{self.method.name} takes no prox. Use pdhg, gda, agda, egm, egplus, ogda or ppm.")
         return after
 
     @property
@@ -78,8 +80,8 @@ class Map(System):
         return self.next_state(RunningOracle(self.game, p, self.constraint), w)
 
     def next_state(self, oracle: GameOracle, w: Array) -> Array:
-        move, *memory = self._advance(oracle, w)
-        return self.engine.concat([oracle.clip(w[: self.n] + move), *memory])
+        _, *memory = self._advance(oracle, w)
+        return self.engine.concat([oracle.landing(), *memory])
 
     def iterator(self, wide: bool = False) -> Iterator:
         sizes = self.size, self.parameters.size
@@ -101,6 +103,7 @@ class Map(System):
         def first(z: Array, p: Array) -> Array:
             return self.engine.concat([z, *self.method.start(GameOracle(self.game, p, self.constraint), z)])
 
+        z = self.constraint.encoded(z)
         if not self.has_memory:
             return z
         return self.cached("start", lambda: self.engine.compile(first, self.n, self.parameters.size))(z, self.p)

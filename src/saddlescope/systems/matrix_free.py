@@ -205,6 +205,7 @@ class _MatrixFree(Algebra):
         points = {row: point for row, point in ends.items() if point}
         shape = len(points), system.n
         return RestPoints(
+            constraint=system.constraint,
             rows=np.array(list(points), int),
             z=np.reshape([point.z for point in points.values()], shape),
             error=np.reshape([point.error for point in points.values()], shape),

@@ -16,8 +16,8 @@ from .oracle import GameOracle
 class MinibatchOracle(GameOracle):
     """Each evaluation has its own batch, named by the seed, the step's number and its place in the step."""
 
-    def __init__(self, game: Game, p: Array, batch: int, seed: Array, count: Array) -> None:
-        super().__init__(game, p)
+    def __init__(self, fluid: Map, p: Array, batch: int, seed: Array, count: Array) -> None:
+        super().__init__(fluid.game, p, fluid.constraint)
         self._batch, self._name, self._calls = batch, (seed, count), 0
 
     def field(self, z: Array) -> Array:
@@ -65,7 +65,7 @@ class Minibatches:
         self._sizes = self.fluid.size + 2, len(self.fluid.p)
 
     def _oracle(self, w: Array, p: Array) -> MinibatchOracle:
-        return MinibatchOracle(self.fluid.game, p, self.batch, w[-2], w[-1])
+        return MinibatchOracle(self.fluid, p, self.batch, w[-2], w[-1])
 
     def _step(self, w: Array, p: Array) -> Array:
         return self.fluid.engine.concat([self.fluid.next_state(self._oracle(w, p), w[:-2]), w[-2], w[-1] + 1])

@@ -24,6 +24,11 @@ class _Lacking(Unsuited):
     """What a step asked for in vain, to follow the method's name."""
 
 
+def constraint_for(game: Game, method: Method) -> Constraint:
+    """The game's, in the method's geometry."""
+    return game.constraint.mirrored() if method.rule.mirror else game.constraint
+
+
 class GameOracle:
     """The game at the parameter vector p, within its own constraint unless another is given."""
 
@@ -36,6 +41,7 @@ class GameOracle:
         self._ratio = p[layout.index("ratio")]
         self._p, self._first_option = p, layout.index("options")
         self.solves = False
+        self.takes_prox = False
         self._evaluations = 0
 
     @cached_property
@@ -131,11 +137,31 @@ class GameOracle:
         return self._engine.root(residual, z)
 
     def project(self, z: Array, move: Array) -> Array:
+        self._last_move = z, move
         return self._constraint.traced_move(self._engine, z, move)
+
+    def landing(self) -> Array:
+        """The point that the step just taken ends on."""
+        return self._constraint.traced_landing(self._engine, *self._last_move)
+
+    def prox(self, z: Array, move: Array, step: Array) -> Array:
+        self.takes_prox = True
+        return self._constraint.traced_prox(self._engine, z, move, step + 0 * z)
+
+    def mirror(self, z: Array, move: Array) -> Array:
+        if self._constraint.simplices and not self._constraint.mirror:
+            raise InputError("A method that calls game.mirror must be declared with @method(mirror=True).")
+        return self._arrive(z, move)
+
+    def _arrive(self, z: Array, move: Array) -> Array:
+        return z + self.project(z, move)
 
 
 class RunningOracle(GameOracle):
     """For iterators, where an implicit step is a loop that needs no derivative."""
+
+    def _arrive(self, z: Array, move: Array) -> Array:
+        return self._constraint.traced_landing(self._engine, z, move)
 
     def _root(self, residual: Residual, z: Array) -> Array:
         return newton_loop(self._engine, residual, z)

@@ -13,12 +13,13 @@ import numpy as np
 from ..engines.base import Array, Compiled, Function
 from ..engines.graph import GRAPH
 from ..errors import InputError
+from ..games.constraints import Constraint
 from ..games.game import Game
 from ..games.layout import Layout
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
 from ..reasons import Reason
-from .oracle import GameOracle
+from .oracle import GameOracle, constraint_for
 from .parameters import parameter_layout
 
 MAX_ORDER = 8
@@ -34,8 +35,10 @@ class SeriesOracle(GameOracle):
     That Jacobian comes from `at_zero`, an oracle that has been through the same step at s = 0.
     """
 
-    def __init__(self, game: Game, p: Array, terms: int, at_zero: "SeriesOracle | None" = None) -> None:
-        super().__init__(game, p)
+    def __init__(
+        self, game: Game, p: Array, constraint: Constraint, terms: int, at_zero: "SeriesOracle | None" = None
+    ) -> None:
+        super().__init__(game, p, constraint)
         self._terms, self._at_zero = terms, at_zero
         self._residuals: list[Function] = []
 
@@ -57,7 +60,7 @@ class SeriesOracle(GameOracle):
         return z
 
     def project(self, z: Array, move: Array) -> Array:
-        return move
+        return self._constraint.traced_series(self._engine, z, move)
 
     def field(self, z: Array) -> Array:
         """A variable pressed against its bound feels no force, so the ODE is that of the free variables."""
@@ -67,8 +70,9 @@ class SeriesOracle(GameOracle):
 class Resolution:
     """The terms fᵢ(z, p) of a method's ODE. None of them depends on the step in p."""
 
-    def __init__(self, game: Game, method: Method, order: int) -> None:
+    def __init__(self, game: Game, method: Method, order: int, constraint: Constraint | None = None) -> None:
         self.game, self.method, self.order = game, method, order
+        self._constraint = constraint or constraint_for(game, method)
         self._engine, self._n = game.engine, game.size
         self._parameters = parameter_layout(len(game.params), len(method.reals))
         self._count = self._parameters.size
@@ -107,9 +111,9 @@ class Resolution:
     def _step(self, z: Array, memory: Array, p: Array, terms: int) -> tuple[Array, Array]:
         """The increment and the next state, right through `terms` terms in s."""
         state = self._memory.split(memory)
-        at_zero = SeriesOracle(self.game, self._at_zero(p), 1)
+        at_zero = SeriesOracle(self.game, self._at_zero(p), self._constraint, 1)
         at_zero.advance(self.method, z, state)
-        move, *after = SeriesOracle(self.game, p, terms, at_zero).advance(self.method, z, state)
+        move, *after = SeriesOracle(self.game, p, self._constraint, terms, at_zero).advance(self.method, z, state)
         return move, self._engine.concat(after) if after else None
 
     @cached_property
@@ -120,7 +124,8 @@ class Resolution:
             def change(m: Array) -> Array:
                 return self._step(z, m, self._at_zero(p), 1)[1] - m
 
-            first = self._engine.concat(self.method.start(SeriesOracle(self.game, self._at_zero(p), 1), z))
+            oracle = SeriesOracle(self.game, self._at_zero(p), self._constraint, 1)
+            first = self._engine.concat(self.method.start(oracle, z))
             return first - self._engine.solve(lambda v: self._engine.jvp(change, first, v), change(first))
 
         return self._compile(rest)
@@ -167,7 +172,7 @@ class Resolution:
         """About how many the ODE has, without building it: each order multiplies them by much the same factor."""
         if self.order <= 2:
             return self.terms[-1].cost
-        _, first, second = (term.cost for term in Resolution(self.game, self.method, 2).terms)
+        _, first, second = (term.cost for term in Resolution(self.game, self.method, 2, self._constraint).terms)
         return second * max(second / first, 1) ** (self.order - 2)
 
     @cached_property

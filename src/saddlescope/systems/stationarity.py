@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ..games.constraints import Face
+from ..games.constraints import Constraint, Face
 from ..numerics import continua
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.multistart import starts
@@ -44,6 +44,7 @@ class Stationary:
 class RestPoints:
     """The same for those `rows` of a batch that led to a point."""
 
+    constraint: Constraint
     rows: Ints
     z: Floats
     error: Floats
@@ -61,15 +62,15 @@ class RestPoints:
         return Stationary(
             z=self.z[i],
             error=self.error[i],
-            face=Face(self.free[i]),
+            face=self.constraint.face(self.z[i], self.free[i]),
             degenerate=bool(self.degenerate[i]),
             obstacle=self.obstacles[i],
             solution=bool(self.solution[i]),
         )
 
     def select(self, chosen: Ints) -> RestPoints:
-        arrays = {name: value[chosen] for name, value in vars(self).items() if name != "obstacles"}
-        return RestPoints(**arrays, obstacles=[self.obstacles[i] for i in chosen])
+        arrays = {name: value[chosen] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return RestPoints(**arrays, constraint=self.constraint, obstacles=[self.obstacles[i] for i in chosen])
 
 
 class _OfSystem(Equations):
@@ -99,43 +100,45 @@ class Stationarity(_OfSystem):
     """
 
     def __init__(self, system: System, box: Floats) -> None:
-        self._region, self._constraint = box, system.constraint
-        self._slope = 1.0
-        if not self._constraint.binds:
+        self._region, self.constraint = box, system.constraint
+        self.slope = 1.0
+        if not self.constraint.binds:
             self.affine = system.game.raw_field.affine
             super().__init__(system, box)
             return
-        feasible = self._constraint.region(box)
+        feasible = self.constraint.region(box)
         box = np.where(feasible[0] < feasible[1], feasible, box)
         # Starts beyond a bound are the ones that look for points on it.
-        super().__init__(system, box + (box == self._constraint.hull) * np.array([[-0.5], [0.5]]) * (box[1] - box[0]))
+        super().__init__(system, box + (box == self.constraint.hull) * np.array([[-0.5], [0.5]]) * (box[1] - box[0]))
         # Any c > 0 has the same zeros; one of J's typical size suits Newton's method.
         sizes = np.abs(field_jacobian(system.game)(self.project(starts(self, 8)), system.select(0).values))
         sizes = sizes.max(axis=(1, 2))
         sizes = sizes[(sizes > 0) & (sizes < np.inf)]
-        self._slope = float(np.median(sizes)) if sizes.size else 1.0
+        self.slope = float(np.median(sizes)) if sizes.size else 1.0
+        self.constraint = self.constraint.resolvent(1 / self.slope)
 
     def project(self, u: Floats) -> Floats:
-        return self._constraint.project(u)
+        return self.constraint.project(u)
 
     def lift(self, z: Floats) -> Floats:
         """The u for a z at or near a solution: beyond the constraint, in the directions in which F pushes it there."""
-        if not self._constraint.binds:
+        if not self.constraint.binds:
             return z
-        pushed = z - np.nan_to_num(self.system.field(z), posinf=0, neginf=0) / self._slope
-        return np.where(self._constraint.free(pushed), z, pushed)
+        pushed = z - np.nan_to_num(self.system.field(z), posinf=0, neginf=0) / self.slope
+        return self.constraint.lifted(z, pushed)
 
     def f(self, u: Floats) -> Floats:
         z = self.project(u)
-        return self.system.field(z) + self._slope * (u - z) if self._constraint.binds else self.system.field(z)
+        return self.system.field(z) + self.slope * (u - z) if self.constraint.binds else self.system.field(z)
 
     def jacobian(self, u: Floats) -> Floats:
         jacobian = field_jacobian(self.system.game)(self.project(u), self.system.values)
-        return self._constraint.normal_map_jacobian(u, jacobian, self._slope)
+        return self.constraint.normal_map_jacobian(u, jacobian, self.slope)
 
     def solves(self, z: Floats, error: Floats) -> Bools:
         """Whether each z is a solution, as far as its error lets one tell."""
         u = self.lift(z)
+        error = self.constraint.blur(u, error)
         return (np.abs(self.project(u) - z) <= error).all(axis=1) & self.vanishes(u, error)
 
     def inside(self, u: Floats) -> bool:
@@ -143,18 +146,21 @@ class Stationarity(_OfSystem):
         return bool(((self._region[0] - slack <= z) & (z <= self._region[1] + slack)).all())
 
     def points(self, roots: Roots) -> RestPoints:
-        z, free = self.project(roots.points), self._constraint.free(roots.points)
-        obstacles = self._singularities(roots, z, roots.errors)
+        z, free = self.project(roots.points), self.constraint.free(roots.points)
+        errors = self.constraint.blur(roots.points, roots.errors)
+        slides = free if self.constraint.boxlike else self.constraint.derivative(roots.points).any(axis=-1)
+        obstacles = self._singularities(roots, z, errors)
         smooth = np.array([obstacle is None for obstacle in obstacles], bool)
-        touching = self._constraint.clearance(roots.points) <= 4 * roots.errors + _TOUCHING * self.unit
+        touching = self.constraint.clearance(roots.points) <= 4 * errors + _TOUCHING * self.unit
         for row in np.flatnonzero(smooth & touching.any(axis=1)):
             obstacles[row] = Reason(
                 "degenerate-active-set", variable=self.system.game.variables[touching[row].argmax()]
             )
         return RestPoints(
+            constraint=self.constraint,
             rows=roots.rows,
             z=z,
-            error=roots.errors * free,
+            error=errors * slides,
             free=free,
             degenerate=roots.degenerate,
             smooth=smooth,
@@ -183,19 +189,26 @@ class Stationarity(_OfSystem):
 
 
 class Rest(_OfSystem):
-    """The system's motion vanishes, on its full state."""
+    """The system's motion vanishes, on its full state. No motion changes a simplex's sum, so that is set to 1 too."""
 
     def f(self, u: Floats) -> Floats:
-        return self.system.motion(u)
+        f = self.system.motion(u)
+        for own in self.system.constraint.simplices:
+            f[..., own] -= (f[..., own] + u[..., own]).mean(axis=-1, keepdims=True) - 1 / (own.stop - own.start)
+        return f
 
     def jacobian(self, u: Floats) -> Floats:
-        return self.system.jacobian(u)
+        jacobian = self.system.jacobian(u)
+        for own in self.system.constraint.simplices:
+            jacobian[..., own, :] -= (jacobian + np.eye(u.shape[-1]))[..., own, :].mean(axis=-2, keepdims=True)
+        return jacobian
 
     def points(self, roots: Roots) -> RestPoints:
         system = self.system.select(roots.rows)
         z, error = system.constraint.project(roots.points[:, : system.n]), roots.errors[:, : system.n]
         obstacles = self._singularities(roots, z, error)
         return RestPoints(
+            constraint=system.constraint,
             rows=roots.rows,
             z=z,
             error=error,

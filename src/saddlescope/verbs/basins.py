@@ -22,6 +22,7 @@ from .inputs import Box, Methods, box_for, methods_for
 from .result import Array, Gridded, Problem, Setting, verb
 
 MAX_LABELS = 2**27
+_SAMPLES = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,9 @@ class Basins(Gridded):
         if isinstance(layout, Grid):
             axes = {f"start_{names[axis]}": layout.ticks(axis) for axis in layout.axes[::-1]}
             places = {name: Array((name,), ticks) for name, ticks in axes.items()}
+            if layout.simplices:
+                starts = layout(np.arange(np.prod(layout.shape))).reshape(*layout.shape, -1)
+                places["start"] = Array((*axes, "variable"), starts)
         else:
             places = {"start": Array(("sample", "variable"), layout(np.arange(layout.count)))}
         dimensions = ("algorithm", *(axes if isinstance(layout, Grid) else ["sample"]))
@@ -98,6 +102,7 @@ def basins(
         raise InputError("The box lies outside the bounds. Move it to overlap them.")
     if samples is not None and (resolution or plane):
         raise InputError("Give either a number of samples, or a resolution and a plane.")
+    samples = _samples_on_sets(game, corners, samples, grid=bool(resolution or plane))
     systems = {label: primary(game, method) for label, method in chosen.items()}
     layout: Starts
     if samples is None:
@@ -105,7 +110,7 @@ def basins(
         layout = Grid.of(game, corners, default if resolution is None else resolution, plane, start)
     else:
         count = whole(samples, "The number of samples", 1, MAX_LABELS // game.size)
-        layout = Sample(box=corners, count=count, seed=whole(seed, "The seed", 0, 2**53))
+        layout = Sample(box=corners, count=count, seed=whole(seed, "The seed", 0, 2**53), constraint=game.constraint)
     if np.prod(layout.shape) * len(chosen) > MAX_LABELS:
         raise InputError(f"The limit is {MAX_LABELS:,} starts over all methods. Take one method at a time.")
     budget = None if budget is None else whole(budget, "The budget", 1, 10**9)
@@ -131,12 +136,31 @@ def basins(
         attractors=attractors,
         checked=sum(labelling.checked for labelling in maps.values()),
         interrupted=interrupted,
-        notes=list(_notes(maps, layout, interrupted)),
+        notes=list(_notes(game, maps, layout, interrupted)),
         labels={label: labelling.labels.reshape(layout.shape) for label, labelling in maps.items()},
         steps={label: labelling.times.reshape(layout.shape) for label, labelling in maps.items()},
         layout=layout,
         game=game,
     )
+
+
+def _samples_on_sets(game: Game, corners: Floats, samples: int | None, grid: bool) -> int | None:
+    """Where a plane would show only a slice of the players' sets, the default is a sample of all of them."""
+    for player in game.sets:
+        own = game.players[player]
+        if (corners[:, own] != game.constraint.hull[:, own]).any():
+            raise InputError(
+                f"Starts are drawn from the whole of {player}'s {game.sets[player]}, so the box must hold it."
+            )
+    round_ = len(game.sets) > len(game.constraint.simplices)
+    if round_ and grid:
+        raise InputError("A grid doesn't cover a ball evenly. Ask for a number of samples.")
+    sliced = bool(game.sets) and not grid and _dimension(game) > 2
+    return _SAMPLES if samples is None and (round_ or sliced) else samples
+
+
+def _dimension(game: Game) -> int:
+    return game.size - len(game.constraint.simplices)
 
 
 def _default_resolution(system: System) -> int:
@@ -160,10 +184,10 @@ def _attractor(method: str, label: int, share: Share, layout: Starts) -> Attract
     )
 
 
-def _notes(maps: dict[str, Labelling], layout: Starts, interrupted: bool) -> Iterator[Reason]:
+def _notes(game: Game, maps: dict[str, Labelling], layout: Starts, interrupted: bool) -> Iterator[Reason]:
     if interrupted:
         yield Reason("starts-interrupted")
-    if isinstance(layout, Grid) and len(layout.through) > 2:
+    if isinstance(layout, Grid) and _dimension(game) > len(layout.axes):
         yield Reason("one-slice")
     if any(each.attractors and len(each.attractors.found) >= MAX_ATTRACTORS for each in maps.values()):
         yield Reason("too-many-attractors", count=MAX_ATTRACTORS)

@@ -22,6 +22,7 @@ Vary: TypeAlias = Mapping[str, Sequence[float]]
 _DEFAULT_REACH = 10.0
 _FARTHEST = 1e100  # Beyond this, a product of three numbers overflows.
 MAX_METHODS = 32
+_TYPED = 5e-3  # A start typed to three digits, such as 0.333, misses its set by less than this share.
 
 
 def methods_for(game: Game, methods: Methods, step: float | None = None, stepless: bool = False) -> dict[str, Method]:
@@ -92,13 +93,32 @@ def box_echo(game: Game, corners: Floats) -> Floats:
 def start_for(game: Game, start: Any) -> Floats:
     given = game.defaults.start if start is None else start
     if given is None:
-        raise InputError(f"A run needs a start: --start {','.join('1' * min(game.size, 6))}, or start= in Python.")
+        example = typical_start(game, box_for(game, None)) if game.sets else np.ones(min(game.size, 6))
+        raise InputError(
+            f"A run needs a start: --start {','.join(f'{v:.3g}' for v in example[:12])}, or start= in Python."
+        )
     z = game.point(given)
-    projected: Floats = game.constraint.project(z)
-    if start is not None and (projected != z).any():
-        name = game.variables[int(np.argmax(projected != z))]
+    admitted = game.constraint.admit(z)
+    if start is None:
+        return admitted
+    for player, name in game.sets.items():
+        own = game.players[player]
+        if np.abs(admitted - z)[own].max() > _TYPED * np.abs(z[own]).max():
+            advice = "weights that sum to 1" if own in game.constraint.simplices else "a shorter vector"
+            raise InputError(f"The start lies outside {player}'s {name}. Give {advice}.")
+        z[own] = admitted[own]
+    if (admitted != z).any():
+        name = game.variables[int(np.argmax(admitted != z))]
         raise InputError(f"The start lies outside the bounds of {name}. Move it inside them.")
-    return projected
+    return admitted
+
+
+def typical_start(game: Game, corners: Floats) -> Floats:
+    """Near the middle of the box, but not on it, where a symmetric game has its solution."""
+    centre = corners.mean(axis=0) + np.ptp(corners, axis=0) / 20
+    for own in game.constraint.simplices:
+        centre[own] = np.linspace(2, 1, own.stop - own.start)
+    return game.constraint.admit(centre)
 
 
 def ranges_for(vary: Vary | None, count: int) -> list[Range]:

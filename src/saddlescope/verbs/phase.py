@@ -17,7 +17,18 @@ from ..reasons import Reason
 from ..records import unlisted
 from ..systems import System
 from ..systems.ranges import Range
-from .inputs import Box, Methods, Vary, at_zeros_of_f, box_for, methods_for, ranges_for, start_for, step_from
+from .inputs import (
+    Box,
+    Methods,
+    Vary,
+    at_zeros_of_f,
+    box_for,
+    methods_for,
+    ranges_for,
+    start_for,
+    step_from,
+    typical_start,
+)
 from .result import Array, Gridded, Problem, Setting, verb
 
 MAX_CELLS = 2**25
@@ -96,7 +107,7 @@ def phase(
     own = dict(systems[::-1])  # Each method's own system comes before its ODE.
     dense = systems[0][1].algebra.dense
     if start is None and game.defaults.start is None:
-        start = game.constraint.project(corners.mean(axis=0) + np.ptp(corners, axis=0) / 20)
+        start = typical_start(game, corners)
     z = start_for(game, start)
     if not dense:
         notes.append(Reason("curves-need-matrices"))

@@ -58,6 +58,8 @@ class Problem:
     params: Mapping[str, Any]
     """Numbers, arrays, and None for a symbol. An array too large to list is given by its shape, as in "1000 x 1000"."""
     bounds: Mapping[str, tuple[float, float]]
+    sets: Mapping[str, str]
+    prox: Mapping[str, str]
 
     @classmethod
     def of(cls, game: Game) -> Problem:
@@ -74,6 +76,8 @@ class Problem:
             players=players,
             params={**game.params, **{name: _listed(array) for name, array in game.arrays.items()}},
             bounds=dict(islice(game.bounds.items(), MAX_LISTED)),
+            sets=dict(game.sets),
+            prox=dict(game.prox),
         )
 
     @property

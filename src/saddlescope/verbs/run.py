@@ -109,7 +109,7 @@ def trajectory(system: System, z: Floats, steps: int | None = None, budget: int 
         ticks = np.arange(float(len(states)))
     else:
         states, ticks = orbit.states, orbit.ticks
-    return _record(outcome, system.method, states[:, : system.n], ticks, orbit.stepper.tick)
+    return _record(outcome, system.method, system.constraint.decoded(states[:, : system.n]), ticks, orbit.stepper.tick)
 
 
 def _record(outcome: Outcome, method: Method, states: Floats, ticks: Floats, tick: float) -> Trajectory:

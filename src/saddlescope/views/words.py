@@ -151,6 +151,10 @@ def echo(
     limits = [f"{num(low)} ≤ {name} ≤ {num(high)}" for name, (low, high) in problem.bounds.items()]
     rows += [("parameters", ", ".join(values))] if values else []
     rows += [("bounds", ", ".join(limits[:8]) + " …" * (len(limits) > 8))] if limits else []
+    if problem.sets:
+        rows.append(("sets", ", ".join(f"{player} on a {name}" for player, name in problem.sets.items())))
+    if problem.prox:
+        rows.append(("prox terms", ", ".join(f"{term} for {player}" for player, term in problem.prox.items())))
     if settings:
         shown = [
             Setting(s.method, None if "step" in varied else s.step, 1 if "ratio" in varied else s.ratio)

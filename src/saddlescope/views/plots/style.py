@@ -24,6 +24,7 @@ FATE_COLOURS = {
     "diverges": PALETTE[1],
     "chaotic": PALETTE[3],
     "stalls": PALETTE[2],
+    "boundary": PALETTE[6],
     "undecided": "#999999",
 }
 GREY = "#8a8a8a"

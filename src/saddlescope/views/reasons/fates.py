@@ -1,6 +1,7 @@
 """Where orbits end up."""
 
 from collections.abc import Callable
+from math import log
 
 from ...reasons import Reason
 from .games import singular
@@ -14,6 +15,7 @@ _TRENDS = {
     "outward": "moving out",
     "inward": "closing in",
     "inward-degenerate": "closing in on a point where the linearisation decides nothing",
+    "edgeward": "swinging closer to the edge of its simplex",
     "moving": "on the move",
     "unsettled": "unsettled",
 }
@@ -39,6 +41,10 @@ def _budget_ended(budget: int, discrete: bool, trend: str, singularity: Reason |
     return f"the budget ({budget:,} {unit}, tests included) ended with the orbit still {state}"
 
 
+def _nears_boundary(depth: float) -> str:
+    return f"it never settles, and its weights keep coming back from ever nearer 0, last from 1e-{depth / log(10):.0f}"
+
+
 def _fluid_limit_differs(size: float, fate: str, why: Reason) -> str:
     does = f"is {fate}" if fate in ("chaotic", "undecided") else fate
     return f"the run stays within {size:.3g} of its mean, but from there its fluid limit {does}: {why}"
@@ -58,6 +64,8 @@ _ONE_ORBIT: dict[str, str | Callable[..., str]] = {
     "attraction-unknown": "whether the point attracts is not known, since {why}",
     "held-on-unstable-point": _held_on_unstable_point,
     "not-a-solution": "the method stops where ‖F‖ = {gradient:.3g}, which is not a solution",
+    "kept-on-face": "it is no solution, but a mirror method never takes up an action that starts with weight 0",
+    "nears-boundary": _nears_boundary,
     "stopped-on-singularity": lambda singularity: f"the run has stopped where {singular(singularity)}",
     "in-trapping-region": "it has not arrived, but it is where the linearisation holds and contracts",
     "frozen": "the updates are too small to change the iterate in double precision",
@@ -79,6 +87,7 @@ _MANY_ORBITS = {
     "family-of-points": "a continuum of stationary points: each start reaches its own",
     "starts-stall": "these starts come to rest where nothing attracts, exactly or by rounding",
     "starts-wander": "these orbits are chaotic, but on no set that draws others in",
+    "starts-near-boundary": "these orbits never settle, and swing ever closer to the edge of a simplex",
     "starts-lost": "the run leaves the objective's domain, a solve fails, or a flow is too stiff",
     "starts-out-of-budget": "the budget ended first",
     "starts-undecided": "for one such start, {example}",

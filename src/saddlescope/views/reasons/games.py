@@ -28,5 +28,7 @@ WORDS: dict[str, str | Callable[..., str]] = {
         "{method} has no ODE: its step is not the identity at step 0, so no ODE follows it as the step shrinks."
     ),
     "no-ode-no-series": "{method} has no ODE: its step has no power series in the step size.",
+    "no-ode-prox": "{method} has no ODE here: with a prox term, its limit is a differential inclusion.",
+    "no-ode-curved": "The ODE of {method} is left out: on a ball, it is derived only at order 0.",
     "no-ode-too-large": "The ODE of {method} is left out: with memory or an inner solve, it needs a smaller game.",
 }

@@ -47,6 +47,8 @@ def fate(outcome: Outcome) -> str:
     """What happens, to follow the method's name."""
     if outcome.fate in ("converges", "stalls"):
         return f"{'converges to' if outcome.fate == 'converges' else 'stalls at'} {point(outcome.point)}"
+    if outcome.fate == "boundary":
+        return "approaches the boundary"
     if outcome.radius is None:
         return "diverges" if outcome.fate == "diverges" else "is undecided"
     if outcome.fate == "chaotic":

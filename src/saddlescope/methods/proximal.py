@@ -1,0 +1,40 @@
+"""Methods for simplices and for non-smooth terms.
+
+A mirror method returns its move in the logarithms of a simplex's weights: x⁺ ∝ x·exp(move).
+"""
+
+from .contract import Oracle, Vector, method
+
+
+@method(mirror=True)
+def mwu(game: Oracle, z: Vector, step: Vector) -> Vector:
+    """Multiplicative weights, x⁺ ∝ x·exp(−sF(z))."""
+    return -step * game.field(z)
+
+
+@method(mirror=True, start=lambda game, z: game.field(z))
+def omwu(game: Oracle, z: Vector, step: Vector, previous: Vector) -> tuple[Vector, Vector]:
+    """Optimistic multiplicative weights, x⁺ ∝ x·exp(−2sF(z) + sF(z⁻))."""
+    present = game.field(z)
+    return -step * (2 * present - previous), present
+
+
+@method(mirror=True)
+def mirrorprox(game: Oracle, z: Vector, step: Vector) -> Vector:
+    """Mirror-prox, x⁺ ∝ x·exp(−sF(z̃)), where z̃ is the step of multiplicative weights from z."""
+    ahead = game.mirror(z, -step * game.field(z))
+    return -step * game.field(ahead)
+
+
+@method(mirror=True, continuous=True)
+def replicator(game: Oracle, z: Vector, step: Vector) -> Vector:
+    """Replicator dynamics, ẋᵢ = −xᵢ(Fᵢ − x·F)."""
+    return -step * game.field(z)
+
+
+@method
+def pdhg(game: Oracle, z: Vector, step: Vector) -> Vector:
+    """Primal-dual hybrid gradient, x⁺ = prox(x − s∇ₓL), y⁺ = prox(y + 2s∇ᵧL(x⁺, y) − s∇ᵧL(x, y))."""
+    present = game.field(z)
+    dx = game.x(game.prox(z, -step * present, step))
+    return dx + game.y(game.prox(z, -step * (2 * game.field(z + dx) - present), step))

@@ -1,0 +1,123 @@
+"""A game on simplices, solved on each of its faces in turn; or where there are too many, along its logit equilibria."""
+
+from __future__ import annotations
+
+import math
+from itertools import product
+
+import numpy as np
+
+from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.newton import Equations, Functions, inverse, times
+from ..systems.linear import field_jacobian
+from ..systems.stationarity import Stationarity
+
+_WORK = 6e7  # operations in one step of Newton's method on every face: enough for seven actions each
+_ITERATIONS = 30
+_SOLVED = 1e-9  # Of F's size. On a singular face, least squares leaves far more.
+_INSIDE = 1e-9  # A smaller weight belongs to a smaller face, which is solved too.
+_TEMPERATURES = np.geomspace(1, 1e-5, 36)  # Of J's size.
+
+
+def count_faces(equations: Stationarity) -> int:
+    """0 if there are no simplices, or too many faces to visit."""
+    simplices = equations.constraint.simplices
+    count = math.prod(2 ** (own.stop - own.start) - 1 for own in simplices)
+    return count if simplices and count * equations.system.n**3 <= _WORK else 0
+
+
+class _OnFaces(Equations):
+    """The normal map, with each row's simplices flattened to the planes through one face."""
+
+    def __init__(self, equations: Stationarity, supports: Bools) -> None:
+        super().__init__(equations.box)
+        self._equations, self._supports = equations, supports
+
+    def select(self, rows: Ints) -> _OnFaces:
+        return _OnFaces(self._equations, self._supports[rows])
+
+    def point(self, u: Floats) -> Floats:
+        z = self._equations.project(u)
+        for own in self._equations.constraint.simplices:
+            kept = self._supports[:, own]
+            level = (np.vecdot(kept, u[:, own]) - 1) / kept.sum(axis=1)
+            z[:, own] = np.where(kept, u[:, own] - level[:, None], 0.0)
+        return z
+
+    def f(self, u: Floats) -> Floats:
+        z = self.point(u)
+        return self._equations.system.field(z) + self._equations.slope * (u - z)
+
+    def jacobian(self, u: Floats) -> Floats:
+        system, constraint = self._equations.system, self._equations.constraint
+        centred = u.copy()
+        for own in constraint.simplices:
+            centred[:, own] = np.where(self._supports[:, own], 0.0, -1.0)
+        jacobian = field_jacobian(system.game)(self.point(u), system.values)
+        return constraint.normal_map_jacobian(centred, jacobian, self._equations.slope)
+
+
+@np.errstate(all="ignore")
+def on_every_face(equations: Stationarity) -> Floats:
+    """Points inside a face at which F is level along it: the solutions, and a mirror method's other rest points.
+
+    Each face gets one try, which is enough where F is affine and the players have nothing but simplices.
+    """
+    system, simplices = equations.system, equations.constraint.simplices
+    subsets = [list(product((False, True), repeat=own.stop - own.start))[1:] for own in simplices]
+    weights = np.concatenate([np.arange(own.start, own.stop) for own in simplices])
+    supports = np.zeros((count_faces(equations), system.n), bool)
+    supports[:, weights] = [sum(face, ()) for face in product(*subsets)]
+    faces = _OnFaces(equations, supports)
+    u = np.tile(equations.box.mean(axis=0), (len(supports), 1))
+    if exhaustive(equations):
+        u -= times(inverse(faces.jacobian(u)), faces.f(u))
+    else:
+        u = faces.newton(u, _ITERATIONS)
+    z = faces.point(u)
+    level = np.abs(faces.f(u)).max(axis=1) <= _SOLVED * (equations.slope + np.abs(system.field(z)).max(axis=1))
+    return z[level & ((z > _INSIDE) | ~supports).all(axis=1)]
+
+
+def exhaustive(equations: Stationarity) -> bool:
+    """Whether `on_every_face` meets every isolated solution."""
+    system = equations.system
+    weights = sum(own.stop - own.start for own in equations.constraint.simplices)
+    return bool(count_faces(equations)) and weights == system.n and system.game.raw_field.affine
+
+
+def logit_limit(equations: Stationarity) -> Floats:
+    """Where the logit equilibria x ∝ exp(−F/τ) lead as τ falls. In a monotone game, that is to a solution."""
+    system, constraint, slope = equations.system, equations.constraint, equations.slope
+
+    def softened(u: Floats) -> tuple[Floats, Floats]:
+        z, derivative = equations.project(u), constraint.derivative(u)
+        for own in constraint.simplices:
+            weights = np.exp(u[:, own] - u[:, own].max(axis=1, keepdims=True))
+            z[:, own] = x = weights / weights.sum(axis=1, keepdims=True)
+            derivative[:, own, own] = x[..., None] * (np.eye(x.shape[1]) - x[:, None])
+        return z, derivative
+
+    logits = np.zeros(system.n, bool)
+    for own in constraint.simplices:
+        logits[own] = True
+
+    def at(temperature: float) -> Functions:
+        pull = slope * np.where(logits, temperature, 1.0)
+
+        def f(u: Floats) -> Floats:
+            z = softened(u)[0]
+            return system.field(z) + pull * (u - np.where(logits, 0.0, z))
+
+        def jacobian(u: Floats) -> Floats:
+            z, derivative = softened(u)
+            slopes = field_jacobian(system.game)(z, system.values) @ derivative
+            return slopes + pull[:, None] * (np.eye(system.n) - np.where(logits, 0.0, derivative))
+
+        return Functions(f, jacobian, np.where(logits, equations.box / temperature, equations.box))
+
+    u = np.zeros((1, system.n))
+    for temperature in _TEMPERATURES:
+        cooler = at(temperature).newton(u, _ITERATIONS)
+        u = cooler if np.isfinite(cooler).all() else u
+    return softened(u)[0]
