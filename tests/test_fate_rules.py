@@ -8,7 +8,7 @@ import saddlescope as ss
 from saddlescope.fates.census import Ending
 from saddlescope.fates.orbit import Orbit
 from saddlescope.fates.rules import RULES, census
-from saddlescope.methods import AGDA, EGM, GDA, Flow
+from saddlescope.methods import AGDA, EGM, GDA, MWU, Flow
 from saddlescope.systems import primary
 from saddlescope.systems.orbits import Stepper
 
@@ -19,6 +19,7 @@ WITNESSES = {
     "unbounded": (formula("x y + sin(x)"), GDA(0.5), (5, 5), 2**9, Ending.UNBOUNDED),
     "linear_law": (formula("x y"), GDA(1e-6), (1, 1), 2**14, Ending.LINEAR_GROWTH),
     "steady_drift": (formula("x + softplus(x) - y^2"), GDA(0.1), (1, 1), 2**14, Ending.STEADY_DRIFT),
+    "boundary": (catalog("rock-paper-scissors"), MWU(1), (0.5, 0.3, 0.2, 0.2, 0.3, 0.5), 2**14, Ending.BOUNDARY),
     "at_rest": (catalog("stall"), EGM(2), (3, 1), 2**12, Ending.NO_SOLUTION),
     "attracting_cycle": (catalog("quartic-super"), EGM(0.002), (1, 1), 2**17, Ending.ATTRACTING_CYCLE),
     "trapping_region": (formula("x y"), EGM(1e-4), (1, 1), 2**12, Ending.TRAPPING_REGION),

@@ -145,6 +145,8 @@ class Adviser:
         return self._alternatives[setting]
 
     def _draws_in(self, method: Method) -> bool:
+        if method.rule.mirror and not self._system.constraint.simplices:
+            return False
         try:
             return confirmed(Local.of(Map(self._system.game, method), self._point))
         except Unsuited:

@@ -56,6 +56,11 @@ class Grid:
     def shape(self) -> tuple[int, ...]:
         return (self.resolution,) * len(self.axes)
 
+    @property
+    def folded(self) -> bool:
+        """Whether its plane is a triangle: that of two weights of one simplex."""
+        return any(sum(own.start <= axis < own.stop for axis in self.axes) == 2 for own in self.simplices)
+
     def ticks(self, axis: int) -> Floats:
         low, high = self.box[:, axis]
         # Written about the middle, so that a symmetric box has symmetric starts.

@@ -29,6 +29,8 @@ class Entry:
     params: Mapping[str, ArrayLike] = field(default_factory=dict)
     structure: Structure = "objective"
     players: str | None = None
+    sets: str | Mapping[str, str] = field(default_factory=dict)
+    prox: Mapping[str, str] = field(default_factory=dict)
 
 
 _PAPER = "Grimmer, Lu, Worah and Mirrokni, 2022"
@@ -123,6 +125,30 @@ CATALOG = {
         "Letcher, Foerster, Balduzzi, Rocktäschel and Whiteson, 2019",
         Defaults("gda,lola", 0.1, (1, 1)),
         structure="losses",
+    ),
+    "rock-paper-scissors": Entry(
+        "x'Ay",
+        "on simplices: multiplicative weights spirals out to the boundary, and its optimistic form spirals in",
+        "folklore",
+        Defaults("mwu,omwu", 0.1, (0.5, 0.3, 0.2, 0.2, 0.3, 0.5)),
+        {"A": [[0, 1, -1], [-1, 0, 1], [1, -1, 0]]},
+        sets="simplex",
+    ),
+    "coordination": Entry(
+        "-x'Ay; -x'By",
+        "on simplices: three strict equilibria share the starts of the replicator dynamics",
+        "folklore",
+        Defaults("replicator", 0.1, (0.5, 0.3, 0.2, 0.2, 0.3, 0.5)),
+        {"A": [[3, 0, 0], [0, 2, 0], [0, 0, 1]], "B": [[1, 0, 0], [0, 2, 0], [0, 0, 3]]},
+        structure="losses",
+        sets="simplex",
+    ),
+    "lasso": Entry(
+        "y(x - 0.3) - y^2/2",
+        "the smallest lasso, with 0.5 abs(x) taken by its prox: the solution is on the kink",
+        "folklore",
+        Defaults("pdhg", 0.5, (1, 1)),
+        prox={"x": "0.5*abs(x)"},
     ),
     "stall": Entry(
         "log(cosh(x)) - y^2/8",

@@ -120,10 +120,10 @@ class ObliqueFace(Face):
         return values[..., self.owners]
 
     def coordinates(self, vectors: NDArray[Number]) -> NDArray[Number]:
-        return np.einsum("...i,...ij->...j", vectors, self.basis)
+        return np.matmul(vectors[..., None, :], self.basis, dtype=None)[..., 0, :]
 
     def embed(self, coordinates: NDArray[Number]) -> NDArray[Number]:
-        return np.einsum("...j,...ij->...i", coordinates, self.basis)
+        return np.matmul(self.basis, coordinates[..., None], dtype=None)[..., 0]
 
     def confine(self, vectors: NDArray[Number]) -> NDArray[Number]:
         return self.embed(self.coordinates(vectors))

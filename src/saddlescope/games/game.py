@@ -126,6 +126,8 @@ class Game:
         if data is not None:
             raise InputError(f"Only {ONE_LAYER} takes data.")
         game = cls._from_text(entry.formula, entry.structure, entry.params, None, None, None, entry.players)
+        if entry.sets or entry.prox:
+            game = game.with_sets(entry.sets).with_prox(entry.prox)
         return replace(game, defaults=entry.defaults)
 
     @classmethod

@@ -17,6 +17,7 @@ from ..numerics.tolerances import EPS, TINY
 from .constraints import Bounds, Constraint
 
 _CRUMB = 8 * EPS  # A weight below this is what rounding leaves of a zero, when a sum is brought back to 1.
+_PUSHED = 64 * EPS  # A weight this far below zero was moved there, and not only rounded.
 _ON_SPHERE = 64 * EPS  # Of the radius: as near as scaling a vector puts it.
 
 
@@ -39,7 +40,7 @@ class Shape(Constraint):
 
     @property
     def key(self) -> Hashable:
-        return type(self), self.hull.tobytes(), None if self.pinned is None else self.pinned.tobytes()
+        return type(self).__name__, self.hull.tobytes(), None if self.pinned is None else self.pinned.tobytes()
 
     def blur(self, u: Floats, error: Floats) -> Floats:
         """Each variable of the projection depends on all of u."""
@@ -93,22 +94,24 @@ class Simplex(Shape):
     def least(self, f: Floats) -> Floats:
         return f.min(axis=-1)
 
-    def _support(self, engine: Engine, base: Array, move: Array, target: Array) -> Array:
-        """1 for each weight that base + move keeps, when it is brought to this sum (Michelot, 1986)."""
+    def _support(self, engine: Engine, u: Array) -> Array:
+        """1 for each weight that the projection of u keeps. Each round drops some more, until none is negative."""
+        kept = engine.constant(np.ones(u.shape[0]))
         if self.pinned is not None:
-            return engine.constant(self.pinned * 1.0)
-        u, kept = base + move, engine.constant(np.ones(base.shape[0]))
-        for _ in range(base.shape[0] - 1):
-            kept = engine.where(u - (kept.T @ u - target) / total(engine, kept) <= 0, 0.0, kept)
+            # A weight that nothing pushes out, as in a mean of points on the face, is not landed on zero.
+            face = engine.constant(self.pinned * 1.0)
+            return engine.where(u - (face.T @ u - 1) / total(engine, face) < -_PUSHED, face, kept)
+        for _ in range(u.shape[0] - 1):
+            kept = engine.where(u - (kept.T @ u - 1) / total(engine, kept) <= 0, 0.0, kept)
         return kept
 
     def traced_projection(self, engine: Engine, z: Array) -> Array:
-        kept = self._support(engine, z, 0.0, 1.0)
+        kept = self._support(engine, z)
         above = kept * (z - (kept.T @ z - 1) / total(engine, kept))
         return above if self.pinned is not None else engine.where(above <= _CRUMB, 0.0, above)
 
     def traced_move(self, engine: Engine, z: Array, move: Array) -> Array:
-        kept = self._support(engine, z, move, 1.0)
+        kept = self._support(engine, z + move)
         level = (kept.T @ move - (1 - kept).T @ z) / total(engine, kept)
         return kept * (move - level) - (1 - kept) * z
 

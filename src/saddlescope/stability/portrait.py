@@ -19,8 +19,8 @@ def plane_of(game: Game) -> tuple[int, int]:
 
 
 def field_on_plane(game: Game, corners: Floats, through: Floats) -> tuple[Floats, Floats, Floats, Floats] | None:
-    """A grid and −F on it, in the plane through a point; None where a game is too large for that to mean much."""
-    if game.size > 100:
+    """A grid and −F on it, in the plane through a point; None for a large game or one on sets, where that means little."""
+    if game.size > 100 or not game.constraint.boxlike:
         return None
     i, j = plane_of(game)
     a, b = np.meshgrid(*np.linspace(corners[0], corners[1], 40).T[[i, j]])

@@ -16,6 +16,7 @@ from ..proofs.points import Census, Zero, prove_points
 from ..systems import System
 from ..systems.stationarity import Stationarity, Stationary
 from .starts import affordable_starts, by_newton, most_points
+from .supports import count_faces, exhaustive
 
 _log = logging.getLogger(__name__)
 
@@ -39,6 +40,8 @@ class Search:
     starts: int = 0
     """How many starts Newton's method was tried from; 0 where a proof or one solve settles the matter."""
     truncated: bool = False
+    faces: int = 0
+    """How many faces of the players' simplices were solved on, if that can miss no isolated point."""
 
 
 def find_points(system: System, box: Floats, guess: Floats | None = None, effort: float = 1) -> Search:
@@ -83,7 +86,8 @@ def _in_box(equations: Stationarity, box: Floats, effort: float) -> Search:
     complete = bool(census and census.complete) and not truncated
     _log.debug("search: %d points, %d of them proved; complete: %s", len(points), len(zeros), complete)
     gaps = census.gaps if census else []
-    return Search(points=points[:most], complete=complete, gaps=gaps, starts=starts, truncated=truncated)
+    faces = count_faces(equations) if exhaustive(equations) else 0
+    return Search(points=points[:most], complete=complete, gaps=gaps, starts=starts, truncated=truncated, faces=faces)
 
 
 def _order(z: Floats, box: Floats) -> tuple[float, ...]:

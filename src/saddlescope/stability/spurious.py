@@ -6,6 +6,7 @@ from ..numerics import multistart
 from ..numerics.arrays import Floats
 from ..systems import Flow, Map, System
 from ..systems.stationarity import Rest, Stationarity
+from . import supports
 
 _WORK = 3e5  # operations in one iteration of Newton's method over all the starts
 _DIGITS = 5  # In the equations' unit: ends of Newton's method that agree this far are one point.
@@ -15,8 +16,6 @@ _SOLVED = 1e-11  # The error of a weight that was solved for on its face.
 
 def _on_faces(system: System, box: Floats) -> list[Floats] | None:
     """A mirror method never leaves a face, so it rests wherever F is level along one, as it is at every vertex."""
-    from . import supports
-
     equations = Stationarity(system, box)
     if not supports.count_faces(equations):
         return None

@@ -14,11 +14,13 @@ from ..numerics.sampling import spread
 from ..systems import System
 from ..systems.linear import field_jacobian
 from ..systems.stationarity import Stationarity, Stationary
+from . import supports
 
 _WORK = 1.2e7  # operations in one iteration of Newton's method over all the starts
 _MOST_STARTS = 8192
 _KINK_ERROR = 1e-6  # In the equations' unit: how well rounding a kink off ever more finely locates a point on it.
 _MOST_KINKS = 8
+_WORK_ON_SIMPLICES = 2**14  # entries in the Jacobians of all the starts
 _ON_A_FACE = 1e-7  # A generous error for a point that one linear solve gave; Newton's method then decides.
 _ZERO = 1e-7  # Of J's size: on a continuum, an eigenvalue this small is zero within the point's error.
 
@@ -44,13 +46,12 @@ def by_newton(
     budget = affordable_starts(system, effort)
     guesses = np.reshape([] if game.defaults.start is None else game.defaults.start, (-1, system.n))
     if system.constraint.simplices:
-        from . import supports
-
-        budget = 1 if supports.exhaustive(equations) else budget
-        likely = supports.on_every_face(equations) if supports.count_faces(equations) else guesses[:0]
-        if budget == 1:
-            likely = likely[equations.solves(likely, _ON_A_FACE * np.ones_like(likely))]
-        else:
+        likely = supports.on_every_face(equations)
+        likely = likely[equations.solves(likely, np.full(likely.shape, _ON_A_FACE))]
+        if supports.exhaustive(equations):
+            budget = 1
+        else:  # On most faces the equations are singular, so evenly spread starts cost much and find little.
+            budget = max(2, min(budget, _WORK_ON_SIMPLICES // system.n**2))
             likely = np.vstack([likely, supports.logit_limit(equations)])
         guesses = np.vstack([guesses, equations.lift(likely)])
     elif system.constraint.binds:  # A point in a corner draws Newton's method in from only a small part of the box.

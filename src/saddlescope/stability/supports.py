@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from itertools import product
+from itertools import chain, combinations, product
 
 import numpy as np
 
@@ -19,11 +19,23 @@ _INSIDE = 1e-9  # A smaller weight belongs to a smaller face, which is solved to
 _TEMPERATURES = np.geomspace(1, 1e-5, 36)  # Of J's size.
 
 
+def _count(equations: Stationarity, widest: int) -> int:
+    """Of the faces on which no player has more than so many actions."""
+    sizes = [own.stop - own.start for own in equations.constraint.simplices]
+    return math.prod(sum(math.comb(size, k) for k in range(1, min(widest, size) + 1)) for size in sizes)
+
+
+def _widest(equations: Stationarity) -> int:
+    """The most actions of one player in the faces that there is time to visit."""
+    n = equations.system.n
+    work = _WORK if equations.system.game.raw_field.affine else _WORK / _ITERATIONS
+    return max((k for k in range(1, n + 1) if _count(equations, k) * n**3 <= work), default=0)
+
+
 def count_faces(equations: Stationarity) -> int:
     """0 if there are no simplices, or too many faces to visit."""
-    simplices = equations.constraint.simplices
-    count = math.prod(2 ** (own.stop - own.start) - 1 for own in simplices)
-    return count if simplices and count * equations.system.n**3 <= _WORK else 0
+    n = equations.system.n
+    return _count(equations, n) if equations.constraint.simplices and _widest(equations) == n else 0
 
 
 class _OnFaces(Equations):
@@ -61,16 +73,20 @@ class _OnFaces(Equations):
 def on_every_face(equations: Stationarity) -> Floats:
     """Points inside a face at which F is level along it: the solutions, and a mirror method's other rest points.
 
-    Each face gets one try, which is enough where F is affine and the players have nothing but simplices.
+    Each face gets one try. Where there are too many, only the smallest do.
     """
     system, simplices = equations.system, equations.constraint.simplices
-    subsets = [list(product((False, True), repeat=own.stop - own.start))[1:] for own in simplices]
-    weights = np.concatenate([np.arange(own.start, own.stop) for own in simplices])
-    supports = np.zeros((count_faces(equations), system.n), bool)
-    supports[:, weights] = [sum(face, ()) for face in product(*subsets)]
+    widest = _widest(equations)
+    if not widest:
+        return np.empty((0, system.n))
+    sizes = range(1, widest + 1)
+    subsets = [[some for k in sizes for some in combinations(range(own.start, own.stop), k)] for own in simplices]
+    supports = np.zeros((_count(equations, widest), system.n), bool)
+    for row, face in enumerate(product(*subsets)):
+        supports[row, list(chain(*face))] = True
     faces = _OnFaces(equations, supports)
     u = np.tile(equations.box.mean(axis=0), (len(supports), 1))
-    if exhaustive(equations):
+    if _linear_on_faces(equations):
         u -= times(inverse(faces.jacobian(u)), faces.f(u))
     else:
         u = faces.newton(u, _ITERATIONS)
@@ -81,9 +97,12 @@ def on_every_face(equations: Stationarity) -> Floats:
 
 def exhaustive(equations: Stationarity) -> bool:
     """Whether `on_every_face` meets every isolated solution."""
-    system = equations.system
+    return bool(count_faces(equations)) and _linear_on_faces(equations)
+
+
+def _linear_on_faces(equations: Stationarity) -> bool:
     weights = sum(own.stop - own.start for own in equations.constraint.simplices)
-    return bool(count_faces(equations)) and weights == system.n and system.game.raw_field.affine
+    return weights == equations.system.n and equations.system.game.raw_field.affine
 
 
 def logit_limit(equations: Stationarity) -> Floats:
@@ -116,7 +135,7 @@ def logit_limit(equations: Stationarity) -> Floats:
 
         return Functions(f, jacobian, np.where(logits, equations.box / temperature, equations.box))
 
-    u = np.zeros((1, system.n))
+    u: Floats = np.zeros((1, system.n))
     for temperature in _TEMPERATURES:
         cooler = at(temperature).newton(u, _ITERATIONS)
         u = cooler if np.isfinite(cooler).all() else u

@@ -157,6 +157,8 @@ def _coverage(search: Search) -> list[Reason]:
         return [Reason("too-many-points", count=len(search.points))]
     if search.complete:
         return [Reason("all-points-in-box")] if search.points else []
+    if search.faces:
+        return [Reason("every-face-solved", faces=search.faces)]
     if search.gaps and all(gap.reason.code.startswith("gap-") for gap in search.gaps):
         return [Reason("others-only-in-gaps", boxes=[gap.box.tolist() for gap in search.gaps])]
     return [Reason("starts-can-miss", starts=search.starts)] if search.starts else []

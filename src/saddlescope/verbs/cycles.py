@@ -52,6 +52,8 @@ def cycles(
     """
     spans = ranges_for(vary, 1) if vary else []
     chosen = methods_for(game, methods, step_from(spans))
+    if not game.constraint.boxlike:
+        raise InputError("Cycles are not solved for on a simplex or a ball, or with a prox term. Use basins or run.")
     corners = box_for(game, box)
     systems, notes = systems_for(game, chosen, order)
     if not systems[0][1].algebra.dense or model not in (None, "map", "ode"):

@@ -49,6 +49,8 @@ class Equation:
         """In F and its derivatives; used where there is no formula to write out."""
         from ..systems.general_form import general_form
 
+        if self.flow and not self.flow.constraint.boxlike:  # The general form knows of no sets.
+            return None
         return general_form(self.source, self.order) if self.flow and not (self.game and self.game.symbolic) else None
 
     @cached_property

@@ -67,7 +67,8 @@ def report(
     spans = ranges_for(vary, 1) if vary else []
     chosen = methods_for(game, methods, step_from(spans))
     listed = list(chosen.values())
-    drawn = game.size <= _MOST_DRAWN and game.symbolic is not None
+    sampled = game.size <= _MOST_DRAWN and game.symbolic is not None
+    drawn = sampled and game.constraint.boxlike
     analysis = analyze(game, listed, box=box, order=order)
     has_start = start is not None or game.defaults.start is not None
     followed = diagram = None
@@ -76,12 +77,12 @@ def report(
         diagram = followed.diagram
     elif spans:
         diagram = bifurcate(game, listed, vary=vary, box=box, order=order)
-    shares, portraits, frames = {}, {}, {}
+    shares = {label: _shares(game, method, box) for label, method in chosen.items()} if sampled else {}
+    portraits, frames = {}, {}
     if drawn:
         found = {label: _cycles(game, method, box) for label, method in chosen.items()}
         view = _view(analysis, [*found.values(), *([followed] if followed else [])]) if box is None else analysis.box
         for label, method in chosen.items():
-            shares[label] = _shares(game, method, box)
             portraits[label] = _portrait(game, method, view, None, found[label])
             if diagram and any(track.method == label for track in diagram.branches):
                 values = spans[0].spaced(np.linspace(0, 1, FRAMES)).tolist()

@@ -16,6 +16,7 @@ from ..methods.contract import Method
 from ..numerics.arrays import Floats
 from ..reasons import Reason
 from ..records import unlisted
+from ..stability.gap import duality_gap
 from ..systems import System, ode_of, primary
 from ..systems.noise import Minibatches
 from ..systems.orbits import Stepper
@@ -32,6 +33,8 @@ class Trajectory(Outcome):
     steps: int | None
     """How many steps were taken; None for the flow."""
     time: float
+    gap: float | None = None
+    """The duality gap at the final point, where the game has one."""
     ode: Trajectory | None = None
     states: Floats = unlisted()
     """Rows of z, from the start on. Late parts of a long run are thinned, unless `steps` was given."""
@@ -91,9 +94,12 @@ def run(
                 Minibatches(game, method, batch), z, whole(seed, "The seed", 0, 2**31), steps, budget
             )
             runs[label] = _record(outcome, method, states, ticks, 1)
+        runs[label] = _with_gap(runs[label], game)
         if ode and not method.rule.continuous:
             flow, obstacle = ode_of(game, method, order)
-            runs[label] = replace(runs[label], ode=trajectory(flow, z, steps, budget) if flow else None)
+            runs[label] = replace(
+                runs[label], ode=_with_gap(trajectory(flow, z, steps, budget), game) if flow else None
+            )
             notes += [obstacle] if obstacle else []
     return Run(
         problem=Problem.of(game), settings=Setting.of(chosen), start=z, runs=runs, notes=notes, game=game, box=corners
@@ -110,6 +116,10 @@ def trajectory(system: System, z: Floats, steps: int | None = None, budget: int 
     else:
         states, ticks = orbit.states, orbit.ticks
     return _record(outcome, system.method, system.constraint.decoded(states[:, : system.n]), ticks, orbit.stepper.tick)
+
+
+def _with_gap(found: Trajectory, game: Game) -> Trajectory:
+    return replace(found, gap=duality_gap(game, found.final))
 
 
 def _record(outcome: Outcome, method: Method, states: Floats, ticks: Floats, tick: float) -> Trajectory:

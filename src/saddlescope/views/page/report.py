@@ -12,6 +12,7 @@ from ...verbs.ode import Equation
 from ...verbs.report import Portrait, Report
 from ..equations import lines, missing
 from ..plots.analyze import draw_spectrum
+from ..plots.basins import plot as plot_basins
 from ..plots.bifurcate import draw_diagram, palette
 from ..plots.cycles import draw_amplitudes
 from ..plots.report import draw_portrait
@@ -74,11 +75,20 @@ def _method(report: Report, label: str, colour: str) -> dict[str, Any]:
         "label": label,
         "colour": colour,
         "ode": _equation(report.odes.odes[label]),
-        "portrait": portrait and _picture(portrait),
+        "portrait": _picture(portrait) if portrait else _sample(report, label),
         "spectrum": report.analysis.points and _drawn(lambda axes: draw_spectrum(axes, report.analysis, label)),
         "frames": [_picture(frame) for frame in report.frames.get(label, [])],
         "diagram": _diagram(report, label),
     }
+
+
+def _sample(report: Report, label: str) -> dict[str, str] | None:
+    """Where a game has shares but no portrait, as on simplices, the starts that gave them."""
+    if label not in report.shares:
+        return None
+    ends = report.shares[label]
+    caption = f"In this picture ({layout(ends)}): {summary(ends)}."
+    return {"image": image(plot_basins(ends)), "caption": caption}
 
 
 def _picture(portrait: Portrait) -> dict[str, str]:

@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 from ...stability.portrait import stability_region
 from ...verbs.analyze import Analysis, Point
 from ..words import point, setting
-from .style import GREY, colours, frame, legend_below, panels, portrait
+from .style import GREY, colours, frame, legend_below, panels
+from .triangles import stage
 
 _MARKS = {
     "attracting": ("o", True),
@@ -32,28 +33,22 @@ def plot(result: Analysis) -> Figure:
 def draw_points(axes: Axes, result: Analysis) -> None:
     points = [p.point for p in result.points]
     corners = frame(points, least=float(np.ptp(result.box, axis=1).min()) / 4) if points else result.box.T
-    i, j = portrait(axes, result.game, corners, points[0] if points else corners.mean(axis=0))
+    corners = frame([result.box.T]) if result.game.sets else corners
+    places = stage(axes, result.game, corners, points[0] if points else corners.mean(axis=0))
     label, colour = next(iter(colours(result.settings).items()))
     for p in result.points:
         verdict = p.methods[label].verdict
         marker, filled = _MARKS[verdict]
-        axes.plot(
-            p.point[i],
-            p.point[j],
-            marker,
-            color=colour,
-            mfc=colour if filled else "white",
-            ms=8,
-            mew=1.8,
-            label=verdict,
-        )
+        face = colour if filled else "white"
+        for place in places(p.point):
+            axes.plot(*place, marker, color=colour, mfc=face, ms=8, mew=1.8, label=verdict)
     axes.set_title(f"Stationary points under {label}" if points else "No stationary point")
     legend_below(axes)
 
 
 def draw_spectrum(axes: Axes, result: Analysis, label: str) -> None:
     shown, colour = (
-        [p for p in result.points if p.eigenvalues is not None and p.eigenvalues.size][:12],
+        [p for p in result.points if _has_modes(p, result.methods[label].rule.mirror)][:12],
         colours(result.settings)[label],
     )
     if not shown:
@@ -68,6 +63,11 @@ def draw_spectrum(axes: Axes, result: Analysis, label: str) -> None:
     legend_below(axes)
 
 
+def _has_modes(p: Point, mirror: bool) -> bool:
+    """At a vertex, only a mirror method has any."""
+    return p.eigenvalues is not None and (mirror or p.eigenvalues.size > 0)
+
+
 def _mark(axes: Axes, values: np.ndarray, p: Point, label: str, colour: str, many: bool) -> None:
     verdict = p.methods[label].verdict
     marker, filled = _MARKS[verdict]
@@ -76,7 +76,11 @@ def _mark(axes: Axes, values: np.ndarray, p: Point, label: str, colour: str, man
 
 
 def _against_region(axes: Axes, result: Analysis, label: str, shown: list[Point], colour: str) -> bool:
-    method, values = result.methods[label], np.concatenate([np.r_[p.eigenvalues] for p in shown])
+    method, plain = result.methods[label], result.game.constraint.boxlike
+    if not (plain or method.rule.continuous):  # On a set, J's eigenvalues alone don't decide a step's.
+        return False
+    spectra = [np.r_[p.eigenvalues] if plain else -np.r_[p.methods[label].ode_eigenvalues] for p in shown]
+    values = np.concatenate(spectra)
     reach = 1.5 * np.abs(values).max(initial=0) or 1.0
     real, imaginary = np.meshgrid(np.linspace(-reach, reach, 120), np.linspace(-reach, reach, 120))
     growth = stability_region(method, real + 1j * imaginary)
@@ -85,9 +89,10 @@ def _against_region(axes: Axes, result: Analysis, label: str, shown: list[Point]
     axes.contourf(real, imaginary, growth, [-1e300, 0], colors=[_STABLE])
     if np.nanmin(growth) < 0 < np.nanmax(growth):
         axes.contour(real, imaginary, growth, [0], colors=[GREY], linewidths=1)
-    for p in shown:
-        _mark(axes, np.r_[p.eigenvalues], p, label, colour, len(shown) > 3)
-    axes.set(title=f"{setting(result.settings[label])}\neigenvalues of J; shaded is stable", aspect="equal")
+    for p, spectrum in zip(shown, spectra, strict=True):
+        _mark(axes, spectrum, p, label, colour, len(shown) > 3)
+    name = "J" if plain else "J on the set"
+    axes.set(title=f"{setting(result.settings[label])}\neigenvalues of {name}; shaded is stable", aspect="equal")
     return True
 
 

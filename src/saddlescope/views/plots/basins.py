@@ -12,6 +12,7 @@ from ...verbs.basins import Attractor, Basins
 from ..text.basins import share
 from ..words import num, point, setting
 from .style import FATE_COLOURS, PALETTE, label_plane, legend_below, panels
+from .triangles import Places, Triangles
 
 SHADING = "darker starts take longer"
 
@@ -36,9 +37,21 @@ def end_colours(ends: list[Attractor]) -> list[str]:
     ]
 
 
+def _thinned(shape: tuple[int, ...], most: int) -> tuple[slice, ...]:
+    return (slice(None, None, -(-shape[0] // most)),) * len(shape)
+
+
+def _triangles(result: Basins) -> Triangles | None:
+    """A grid across two players is drawn on its own plane."""
+    layout = result.layout
+    if isinstance(layout, Grid) and not layout.folded:
+        return None
+    return Triangles(result.game) or None
+
+
 def picture(result: Basins, label: str, most: int = 1024) -> Floats:
     """RGB values, for at most so many starts along each axis."""
-    thin = (slice(None, None, -(-len(result.labels[label]) // most)),) * result.labels[label].ndim
+    thin = _thinned(result.labels[label].shape, most)
     labels, steps = result.labels[label][thin], result.steps[label][thin]
     table = np.array([to_rgb(c) for c in end_colours([a for a in result.attractors if a.method == label])])
     steps = np.log(np.maximum(steps, steps[steps > 0].min() if steps.any() else 1))
@@ -58,22 +71,31 @@ def name(a: Attractor) -> str:
 def draw_basins(axes: Axes, result: Basins, label: str) -> tuple[int, int]:
     layout, ends = result.layout, [a for a in result.attractors if a.method == label]
     i, j = (layout.axes[0], layout.axes[-1]) if isinstance(layout, Grid) else plane_of(result.game)
-    if isinstance(layout, Grid):
+    triangles = _triangles(result)
+    places: Places = triangles.places if triangles else lambda z: [z[..., [i, j]].T]
+    if isinstance(layout, Grid) and not triangles:
         image = picture(result, label).reshape(-1, min(layout.resolution, len(picture(result, label))), 3)
         axes.imshow(
             image, origin="lower", extent=(*result.box[i], *result.box[j]), aspect="auto", interpolation="nearest"
         )
     else:
-        rows = np.arange(layout.count)[:: -(-layout.count // 20000)]
-        across, up = layout(rows)[:, [i, j]].T
-        axes.scatter(across, up, c=picture(result, label, 20000), s=5, linewidths=0)
+        most = 20000 if len(layout.shape) == 1 else 256
+        rows = np.arange(np.prod(layout.shape)).reshape(layout.shape)[_thinned(layout.shape, most)].ravel()
+        dot = max(5, 30000 / len(rows)) if triangles else 5
+        for across, up in places(layout(rows)):
+            axes.scatter(across, up, c=picture(result, label, most).reshape(-1, 3), s=min(dot, 30), linewidths=0)
     for k, (a, colour) in enumerate(zip(ends, end_colours(ends), strict=True)):
         if k < 7 or k >= len(ends) - 2:
             axes.plot([], [], "s", color=colour, alpha=0.7, mew=0, label=name(a))
         if a.point is not None:
-            axes.plot(a.point[i], a.point[j], "o", color=colour, mec="black", ms=6)
+            for place in places(a.point):
+                axes.plot(*place, "o", color=colour, mec="black", ms=6)
         elif a.shape is not None:
-            axes.plot(*a.shape[:8192, [i, j]].T, ".", color="black", ms=6 if len(a.shape) <= 64 else 0.8)
-    label_plane(axes, result.game, result.box.T, (i, j))
+            for place in places(a.shape[:8192]):
+                axes.plot(*place, ".", color="black", ms=6 if len(a.shape) <= 64 else 0.8)
+    if triangles:
+        triangles.draw(axes)
+    else:
+        label_plane(axes, result.game, result.box.T, (i, j))
     axes.set_title(setting(result.settings[label]))
     return i, j

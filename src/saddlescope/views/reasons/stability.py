@@ -88,11 +88,15 @@ _SEARCH: dict[str, str | Callable[..., str]] = {
     "points-beyond-box": _beyond,
     "point-outside-box": _outside,
     "singular-at-centre": _at_centre,
+    "every-face-solved": (
+        "The game was solved on each of the {faces:,} faces of its simplices. That misses no isolated solution, "
+        "but it is done in floating point, and is no proof."
+    ),
     "starts-can-miss": "The list is not proved: it rests on {starts:,} starts of Newton's method, which can miss some.",
     "remedies-for-first": "Remedies are given for the first {count} of the points. For another, give it as the start.",
 }
 _CLOUDS: dict[str, str | Callable[..., str]] = {
-    "cloud-on-bound": "the point is on a bound",
+    "cloud-on-bound": "the point is on a bound, a simplex or a kink of a prox term",
     "fluid-limit-not-attracting": lambda verdict, why: f"the fluid limit is {verdict} here{f': {why}' if why else ''}",
     "biased-minibatches": (
         "minibatch gradients are biased, as with a sum or a batch statistic, which moves the cloud off the point"

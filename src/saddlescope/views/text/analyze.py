@@ -152,7 +152,8 @@ def _point(p: Point, name: str, order: int) -> str:
 def _spurious(result: Analysis) -> Iterator[str]:
     for label, models in result.spurious.items():
         for model, points in models.items():
-            if points:
-                who = label if model == "map" else f"The ODE of {label}"
+            if points and not (result.problem.sets and model == "ode" and models["map"]):
+                who = label if model == "map" or result.settings[label].step is None else f"The ODE of {label}"
                 where = listed([point(z, 5) for z in points[:4]] + [f"{len(points) - 4} more"] * (len(points) > 4))
-                yield f"{who} also rests at {where}, where F ≠ 0."
+                why = "on faces that it can't leave; they are not solutions" if result.problem.sets else "where F ≠ 0"
+                yield f"{who} also rests at {where}, {why}."

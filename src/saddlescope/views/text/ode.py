@@ -18,6 +18,11 @@ def _equation(equation: Equation) -> str:
     remarks = [f"step {equation.step_name}"] if equation.order else []
     remarks += ["on its slow manifold"] if equation.source.memory else []
     remarks += ["away from the bounds"] if equation.game and equation.game.bounds else []
+    remarks += (
+        ["inside the sets"]
+        if equation.flow and equation.game and equation.game.sets and not equation.flow.constraint.mirror
+        else []
+    )
     if equation.source.ratios != 1:
         remarks.append(
             f"ratio {ratios(equation.source.ratios)}" if equation.terms else "with y's part of F scaled by the ratio"

@@ -19,6 +19,10 @@ def text(result: Run) -> str:
         ]
         for label, run in each(result)
     ]
+    if any(run.gap is not None for _, run in each(result)):
+        header.append("gap")
+        for row, (_, run) in zip(rows, each(result), strict=True):
+            row.append(num(run.gap, 3))
     return page(
         [sentence(f"{label} {fate(run)}: {run.reason}.") for label, run in each(result)],
         f"From {point(result.start)}\n{table([header, *rows])}",
