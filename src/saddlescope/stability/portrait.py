@@ -19,7 +19,7 @@ def plane_of(game: Game) -> tuple[int, int]:
 
 
 def field_on_plane(game: Game, corners: Floats, through: Floats) -> tuple[Floats, Floats, Floats, Floats] | None:
-    """A grid and −F on it, in the plane through a point; None for a large game or one on sets, where that means little."""
+    """A grid and −F on it, in the plane through a point; None for a large game, or one on sets."""
     if game.size > 100 or not game.constraint.boxlike:
         return None
     i, j = plane_of(game)
