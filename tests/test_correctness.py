@@ -106,3 +106,16 @@ def test_a_few_slow_cells_get_longer_unless_a_budget_was_given():
     options = {"vary": {"a": (1, 2), "step": (0.1, 0.2)}, "start": [-1, 1], "resolution": 2}
     assert ss.phase(game, "gda", **options).shares["gda"] == {"converges": 1}
     assert ss.phase(game, "gda", budget=2**17, **options).shares["gda"] == {"undecided": 1}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("growth", "fate"), [(1, "cycles"), (-0.1, "converges")])
+def test_no_fate_depends_on_the_units_of_a_variable(growth, fate):
+    def answers(unit):
+        u = f"(x/{unit})"
+        game = ss.Game.from_field(f"{unit}*({u}^3 - ({growth})*{u} + 2y - 0.3); y^3 - ({growth})*y - 2*{u}")
+        (run,) = ss.run(game, "egm(step=0.02)", start=[unit, 1]).runs.values()
+        ends = ss.basins(game, "egm(step=0.02)", box=[(-2 * unit, 2 * unit), (-2, 2)], resolution=16).attractors
+        return [(end.fate, end.attracting) for end in (run, *ends)]
+
+    assert answers(1e-7) == answers(1e-4) == answers(1) == [(fate, True)] * 2

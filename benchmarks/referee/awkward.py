@@ -132,9 +132,10 @@ def hidden_well(random: Generator) -> Case:
 
 
 def distant_well(random: Generator) -> Case:
-    """Orbits leave as if for ever, and something stops them far outside the box, or nothing does."""
-    distance = log_uniform(random, 30, 1e5)
-    formula = f"{c(random.uniform(0.1, 1))}*(a*tanh({c(10 / distance)}*x - 10) + a - 1)*x/sqrt(1 + x^2) + (0.1)*y; y"
+    """Orbits leave as if for ever, and something stops them far outside the box."""
+    distance = log_uniform(random, 30, 3e3)
+    wall = f"tanh({c(10 / distance)}*sqrt(1 + x^2) - 10)"
+    formula = f"{c(random.uniform(0.1, 1))}*(a*{wall} + a - 1)*x/sqrt(1 + x^2) + (0.1)*y; y"
     return Case(formula, PLANE, square(2), log_uniform(random, 0.1, 0.5), (0.6, 2), methods=(*MAPS, "flow"))
 
 

@@ -41,9 +41,14 @@ def _take(stretch: Stretch, chosen: np.ndarray) -> Stretch:
     return Stretch(*(part[chosen] for part in stretch))
 
 
-def _change(one: Stretch, other: Stretch) -> np.ndarray:
+def _extent(model: Model, stretch: Stretch) -> np.ndarray:
+    """Each orbit's size, in the units that the box gives each variable."""
+    return (stretch.deviation / model.case.width).max(axis=1, keepdims=True) * model.case.width
+
+
+def _change(model: Model, one: Stretch, other: Stretch) -> np.ndarray:
     change = np.abs(one.mean - other.mean) + np.abs(one.deviation - other.deviation)
-    return change.max(axis=1) / other.deviation.max(axis=1)
+    return (change / _extent(model, other)).max(axis=1)
 
 
 def _nudged(model: Model, rows: np.ndarray, amounts: np.ndarray) -> np.ndarray:
@@ -81,21 +86,21 @@ def _cycles(model: Model, stretch: Stretch, steps: int, nudge: float) -> list[En
     sizes = np.linalg.norm(stretch.deviation, axis=1)
     fades, stays = np.ones((2, len(sizes)), bool)
     for side in (1, -1):
-        first = model.iterate(_nudged(model, stretch.rows, side * nudge * sizes[:, None]), steps)
+        first = model.iterate(_nudged(model, stretch.rows, side * nudge * _extent(model, stretch)), steps)
         second = model.iterate(first.rows, steps)
-        away = _change(second, stretch)
+        away = _change(model, second, stretch)
         fades &= away < nudge / 300
-        stays &= (away > nudge / 30) & (_change(second, first) < 1e-6 * away)
+        stays &= (away > nudge / 30) & (_change(model, second, first) < 1e-6 * away)
     if model.n > 2 or not model.flows:  # Chaos in narrow bands passes that test too.
         for k in np.flatnonzero(fades & (away > 1e-10)):
-            fades[k] = not model.separation(stretch.rows[k], steps, 1e-7 * sizes[k]).sum() > 8
+            fades[k] = not model.separation(stretch.rows[k], steps).sum() > 8
     ends = zip(stretch.mean, sizes, fades.tolist(), stretch.low, stretch.high, strict=True)
     return [End("cycles", *end) if sure else UNSURE for end, sure in zip(ends, fades | stays, strict=True)]
 
 
 def _chaos(model: Model, stretch: Stretch, k: int, steps: int) -> End:
     size = float(np.linalg.norm(stretch.deviation[k]))
-    rates = model.separation(stretch.rows[k], steps, 1e-7 * size).reshape(16, -1).sum(axis=1)
+    rates = model.separation(stretch.rows[k], steps).reshape(16, -1).sum(axis=1)
     rates /= steps / 16 * (stretch.rows[k, -1] if model.flows else 1)
     error = 4 * rates.std() / 16**0.5
     if not rates.min() > 0 or rates.mean() < 2 * error:
@@ -125,7 +130,7 @@ def ends(model: Model, rows: np.ndarray, longest: int) -> list[End]:
         if steps >= _SLOW and model.method not in ("adam", "backward"):
             for k in np.flatnonzero(~lost & ~still & (now.high - now.low < _CLOSE * case.width).all(axis=1)):
                 found[running[k]] = _closing_in(model, _take(before, k), _take(now, k))
-        change = np.where(~lost & (now.deviation > 1e-7 * case.width).any(axis=1), _change(before, now), np.inf)
+        change = np.where(~lost & (now.deviation > 1e-7 * case.width).any(axis=1), _change(model, before, now), np.inf)
         for nudge in _CYCLE_NUDGES:
             settled = (change < nudge / 1000) & (found[running] == UNSURE)
             found[running[settled]] = _cycles(model, _take(now, settled), steps, nudge)

@@ -152,17 +152,18 @@ void iterate(int method, long count, long steps, double *rows, const double *lim
 }
 
 /* The logarithm of the factor by which a twin of one row parts from it in each pair of steps. */
-void separate(int method, long blocks, double *row, const double *limits, double gap, double *logs) {
+void separate(int method, long blocks, double *row, const double *limits, double *logs) {
     double twin[SIZE];
+    const double gap = 1e-9, *width = limits + 2 * N;
     memcpy(twin, row, sizeof twin);
-    EACH twin[i] += gap / (i + 1);
+    EACH twin[i] += gap * width[i] / (i + 1);
     for (long k = 0; k < blocks; k++) {
         double square = 0;
         for (int t = 0; t < 2; t++) {
             advance(method, row, row + SIZE, row[ROW - 1], limits);
             advance(method, twin, row + SIZE, row[ROW - 1], limits);
         }
-        EACH square += (twin[i] - row[i]) * (twin[i] - row[i]);
+        EACH square += (twin[i] - row[i]) * (twin[i] - row[i]) / (width[i] * width[i]);
         logs[k] = log(sqrt(square) / gap);
         for (int i = 0; i < (method == FLOW ? N : 3 * N); i++) twin[i] = row[i] + (twin[i] - row[i]) * gap / sqrt(square);
     }

@@ -123,9 +123,9 @@ class Model:
         deviation = np.sqrt(np.maximum(square - shift**2, 0))
         return Stretch(after, low, high, mean=rows[:, :n] + shift, deviation=deviation, furthest=sums[:, -1])
 
-    def separation(self, row: np.ndarray, steps: int, gap: float) -> np.ndarray:
+    def separation(self, row: np.ndarray, steps: int) -> np.ndarray:
         """The logarithm of the growth of a small gap beside one orbit, in each pair of steps."""
         logs, row = np.empty(steps // 2), row.copy()
-        arguments = ctypes.c_long(len(logs)), _pointer(row), _pointer(self._limits), ctypes.c_double(gap)
+        arguments = ctypes.c_long(len(logs)), _pointer(row), _pointer(self._limits)
         self._library.separate(METHODS.index(self.method), *arguments, _pointer(logs))
         return logs

@@ -58,7 +58,7 @@ class Attractors:
         """Each one's label is its place here."""
         self.others: dict[int, Outcome] = {}
         """An example of each end that has no trap, by its label."""
-        self._width = float(np.ptp(box, axis=0).max())
+        self._widths = np.ptp(box, axis=0)
         self._untrapped: list[tuple[traps.Shape, Averages]] = []
         points = find_points(system, box, effort=1 / 128).points
         self._stationary = np.reshape([point.z for point in points], (-1, system.n))
@@ -142,22 +142,24 @@ class Attractors:
         return next((label for label, attractor in enumerate(self.found) if same(attractor)), None)
 
     def _add(self, orbit: Orbit, outcome: Outcome) -> bool:
-        label, n, stepper = len(self.found), self.system.n, self.sorter.stepper
+        label, stepper = len(self.found), self.sorter.stepper
+        largest = float(self._widths.max()) / 4
         ticks = int(orbit.ticks[-1] * orbit.stepper.tick / stepper.tick) + 1
         prober = stepper.fork(int(100 * self._operations / stepper.cost))
         prober.expect(orbit.stepper.spent / ticks, _PROBE_LEEWAY)
         marks = self._marks(outcome.point)
         shape, averages = None, orbit.window.averages[0]
         if outcome.shape is not None:
-            shape = traps.Shape(outcome.shape, n, finite=self.system.discrete and bool(outcome.period))
+            shape = traps.Shape(outcome.shape, self._widths, finite=self.system.discrete and bool(outcome.period))
             trap = traps.tube(label, shape, prober, min(ticks // 3, 2**16))
         else:
             assert outcome.local is not None
-            if outcome.local.linearisation.contracting_norm is None:
-                ball = traps.Shape(outcome.local.state[None], n, finite=True, size=self._width / 4)
+            trap = None
+            if outcome.local.linearisation.contracting_norm is not None:
+                trap = traps.ellipsoid(label, outcome.local, largest)
+            if trap is None:  # Between variables in very different units, rounding can swamp the norm's contraction.
+                ball = traps.Shape(outcome.local.state[None], self._widths, finite=True, size=largest)
                 trap = traps.tube(label, ball, prober, ticks)
-            else:
-                trap = traps.ellipsoid(label, outcome.local, self._width / 4)
         _log.debug("attractor %d %s, and %s", label, outcome.fate, "has a trap" if trap else "no trap fits it")
         if trap is None:
             self._untrapped += [(shape, averages)] if shape and outcome.fate == "cycles" else []
@@ -172,7 +174,7 @@ class Attractors:
     def _marks(self, own: Floats | None) -> Floats:
         """The points that a trap has to stay clear of."""
         marks = np.vstack([self._stationary, *(attractor.landmarks for attractor in self.found)])
-        return marks if own is None else marks[np.abs(marks - own).max(axis=1) > _OWN_POINT * self._width]
+        return marks if own is None else marks[(np.abs(marks - own) > _OWN_POINT * self._widths).any(axis=1)]
 
     def _widen(self, attractor: Attractor) -> bool:
         """For a point that draws orbits in too slowly to reach its trap: the largest that could hold the whole box."""
@@ -213,7 +215,7 @@ class Attractors:
         states = stepper(states, 1, ticks)[:, 0]
         if attractor.shape:
             return states, attractor.shape.misses(states)
-        return states, np.abs(states[:, :n] - attractor.landmarks).max(axis=1) / (_OWN_POINT * self._width)
+        return states, (np.abs(states[:, :n] - attractor.landmarks) / (_OWN_POINT * self._widths)).max(axis=1)
 
     def corrects(self, z: Floats, label: int) -> bool:
         """Decide a start in full that was given this label. If it ends elsewhere, learn where, and shrink the trap."""

@@ -11,6 +11,7 @@ from ..numerics.tolerances import EPS, TINY
 SHARP = 1e-9
 """The agreement that averages over a smooth orbit reach within a few thousand samples."""
 _ROUNDING = 300 * EPS  # Of an orbit's distance from the origin: what rounding piles up along a window.
+_NARROW = 10  # A variable that swings this many times less than the widest may have a unit of its own.
 _UNMEASURABLE = 1e-3  # With a coarser resolution than this, an orbit is only rounding about a point.
 
 
@@ -69,9 +70,25 @@ class Averages:
         """Whether the orbit is more than rounding about a point."""
         return self.resolution < _UNMEASURABLE
 
+    def change(self, other: "Averages") -> Floats:
+        """In each variable."""
+        return np.maximum(np.abs(self.mean - other.mean), np.abs(self.deviation - other.deviation))
+
     @np.errstate(all="ignore")
-    def distance(self, other: "Averages") -> Floats:
+    def units(self, earlier: "Averages") -> Floats:
+        """The size of the orbit in each variable's own unit, which may be far smaller than another's.
+
+        A narrow swing shows a unit only if it is as steady as the widest, and so is neither dying away nor rounding.
+        """
+        size = self.size[..., None]
+        own = np.minimum(_NARROW * self.deviation, size)
+        allowed = np.maximum(self.distance(earlier), self.resolution)[..., None]
+        noise = self.change(earlier) + _ROUNDING * np.abs(self.mean)
+        return np.where((noise <= allowed * own) & (own > _ROUNDING * size), own, size)
+
+    @np.errstate(all="ignore")
+    def distance(self, other: "Averages", units: Floats | None = None) -> Floats:
         """Relative to the size of the orbit; infinite where the orbit is too small to measure."""
-        change = np.maximum(np.abs(self.mean - other.mean), np.abs(self.deviation - other.deviation)).max(axis=-1)
-        relative = np.maximum(change, np.abs(self.askew - other.askew)) / self.size
+        change = self.change(other) / (self.size[..., None] if units is None else units)
+        relative = np.maximum(change.max(axis=-1), np.abs(self.askew - other.askew) / self.size)
         return np.where(self.measurable & (self.size < np.inf) & (relative >= 0), relative, np.inf)

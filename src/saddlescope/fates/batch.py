@@ -98,6 +98,8 @@ class Window:
     stride: int
     cost: Floats
     averages: Averages
+    earlier: Averages
+    """Those of the last window, or its own if it is the first."""
     drift: Floats
     """Of the averages since the last window, relative to the orbit's size."""
     integration_error: Floats
@@ -113,6 +115,9 @@ class Window:
     @property
     def last(self) -> Floats:
         return self.states[:, -1]
+
+    def units(self, rows: Ints) -> Floats:
+        return self.averages[rows].units(self.earlier[rows])
 
     @property
     def ticks(self) -> int:
@@ -252,6 +257,7 @@ class Batch:
             stride=stride,
             cost=cost,
             averages=averages,
+            earlier=self._averages or averages,
             drift=drift,
             integration_error=cost * (0 if self.system.discrete else _INTEGRATOR_DRIFT),
             still=still,

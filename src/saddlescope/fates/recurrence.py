@@ -53,7 +53,7 @@ def _nudged(batch: Batch, rows: Ints, amounts: Floats) -> Floats:
     own = window.averages[rows]
     states = _innermost(window.states[rows, :: 1 + window.states.shape[1] // 257], system.n)
     z, askew = states[:, : system.n], np.random.default_rng(0).normal(size=system.n)
-    move = own.mean - z + own.size[:, None] / 2 * askew
+    move = own.mean - z + window.units(rows) / 2 * askew
     states[:, : system.n] = system.constraint.moved(z, amounts[:, None] * move)
     return states
 
@@ -61,11 +61,12 @@ def _nudged(batch: Batch, rows: Ints, amounts: Floats) -> Floats:
 def _response(batch: Batch, rows: Ints, amounts: Floats, tolerances: Floats) -> _Response:
     window, count = batch.window, len(rows)
     response = _Response(returns=np.zeros(count, bool), stays=np.zeros(count, bool))
+    units = window.units(rows)
     live, before = np.arange(count), np.full(count, np.inf)
     states = batch.run(rows, _nudged(batch, rows, amounts), 1, window.ticks // 2)[:, 0]
     for _ in range(64):
         path = batch.run(rows[live], states, window.states.shape[1], window.stride)
-        distance = window.averages[rows[live]].distance(Averages.of(path[..., : batch.system.n]))
+        distance = window.averages[rows[live]].distance(Averages.of(path[..., : batch.system.n]), units[live])
         response.returns[live] = distance <= tolerances[live]
         response.stays[live] = np.abs(distance - before) <= _neutral_drift(batch, rows[live])
         closing_in = (distance > tolerances[live]) & (distance < _CLOSING_IN * before)

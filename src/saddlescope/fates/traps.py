@@ -36,12 +36,13 @@ def distances(points: Floats, cloud: Floats) -> Floats:
 class Shape:
     """Samples of an attractor, in units of its size, and how close counts as on it."""
 
-    def __init__(self, states: Floats, n: int, finite: bool, size: float = TINY) -> None:
-        """A `finite` one has no states but these."""
+    def __init__(self, states: Floats, widths: Floats, finite: bool, size: float = TINY) -> None:
+        """A `finite` one has no states but these. The `widths` of the box say how the variables' units compare."""
+        n, aspect = len(widths), widths / widths.max()
         states = states[np.random.default_rng(0).choice(len(states), min(len(states), 2 * _CLOUD), replace=False)]
         # Each vector of a method's memory has units of its own.
         spans = np.maximum(states.std(axis=0), 0.1 * np.abs(states[0]) * (np.arange(states.shape[1]) >= n))
-        self.unit = np.repeat(spans.reshape(-1, n).max(axis=1), n) + size
+        self.unit = np.outer((spans.reshape(-1, n) / aspect).max(axis=1) + size, aspect).ravel()
         count = len(states) if finite else min(_CLOUD, len(states) - _HELD_OUT)
         self.cloud = states[:count] / self.unit
         self.others = states[count:][:_HELD_OUT] / self.unit
