@@ -14,7 +14,19 @@ from saddlescope.systems.orbits import Stepper
 
 formula, field, catalog = ss.Game.from_formula, ss.Game.from_field, ss.Game.from_catalog
 KINKED = formula("x y + abs(x)/100 - x^2/2 + x^4/4")
+
+
+@ss.method
+def polyak(game, z, step):
+    f = game.field(z)
+    return -step * game.dot(z, f) / game.dot(f, f) * f
+
+
 WITNESSES = {
+    "landed": (formula("x^2 - y^2"), polyak(1), (1, 2), 2**12, Ending.SOLUTION),
+    "power_law": (formula("x^4 - y^4"), GDA(0.1), (1, 1), 2**18, Ending.POWER_LAW),
+    "steps_run_out": (formula("x^2 - y^2"), GDA("0.1*0.9^k"), (1, 1), 2**12, Ending.STEPS_RAN_OUT),
+    "in_own_time": (formula("x y"), GDA("0.5/k"), (1, 1), 2**16, Ending.NEUTRAL_ORBIT),
     "not_finite": (formula("-x^4 - y^2"), GDA(0.1), (1, 1), 2**12, Ending.OVERFLOW),
     "unbounded": (formula("x y + sin(x)"), GDA(0.5), (5, 5), 2**9, Ending.UNBOUNDED),
     "linear_law": (formula("x y"), GDA(1e-6), (1, 1), 2**14, Ending.LINEAR_GROWTH),

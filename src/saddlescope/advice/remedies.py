@@ -10,7 +10,7 @@ import numpy as np
 
 from ..bifurcations.branches import Branch
 from ..errors import Unsuited
-from ..methods import BUILT_IN
+from ..methods import BUILT_IN, CHANGING
 from ..methods.contract import Method, Ratios
 from ..numerics.arrays import Floats
 from ..stability.local import Local
@@ -138,7 +138,9 @@ class Adviser:
         setting = system.method.step, system.method.ratios
         if setting not in self._alternatives:
             methods = [
-                rule(*setting) for rule in BUILT_IN.values() if not (rule.continuous or rule.assumes or rule.seeks)
+                rule(*setting)
+                for rule in BUILT_IN.values()
+                if not (rule.continuous or rule.assumes or rule.seeks or rule in CHANGING)
             ]
             drawn = [method for method in methods if self._draws_in(method)]
             self._alternatives[setting] = list(map(str, drawn))

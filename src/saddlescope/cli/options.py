@@ -40,7 +40,7 @@ OPTIONS = {
         "--data", "for gan-one-layer: cifar10, gaussian:1,2,3, a .csv, .npy or .npz file, or CIFAR-10's files"
     ),
     "method": Option("--method", "one or several, as in gda,egplus(damping=0.5); flow; file.py:name", action="append"),
-    "step": Option("--step", "the step size"),
+    "step": Option("--step", "the step size; a schedule, as in 0.5/k; or steps to repeat, as in [0.1,0.5]"),
     "ratio": Option("--ratio", "y's step divided by x's; or a multiple of the step for each player, as in 1,4,2"),
     "start": Option(
         "--start", "where a run starts, or the guess for one stationary point", "A,B,…", read=values.numbers
@@ -69,6 +69,7 @@ OPTIONS = {
     "seed": Option("--seed", "the seed of everything random; 0 by default", read=values.number),
     "client": Option("--scheduler", "spread the runs over this Dask cluster", "ADDRESS", read=values.cluster),
     "batch": Option("--batch", "the size of a minibatch", "N", read=values.number),
+    "noise": Option("--noise", "the standard deviation of Gaussian noise on each component of F", read=values.number),
     "accuracy": Option("--accuracy", "the root-mean-square distance from the point that is wanted", read=values.number),
     "seconds": Option("--seconds", "the time allowed for the proofs", read=values.number),
     "out": Option("--out", "where to save the result", "PATH"),

@@ -131,7 +131,7 @@ def _rule(name: str) -> Rule | Method:
 
 
 def methods_of(options: Namespace, game: Game | None) -> list[Method]:
-    step = None if options.step is None else values.number(options.step, "The step")
+    step = None if options.step is None else values.step(options.step)
     ratio = None if options.ratio is None else values.one_or_more(options.ratio, "The ratio")
     names = ",".join(options.method) if options.method else _default_methods(options, game)
     return parse_methods(names, step, ratio, _rule)

@@ -25,7 +25,16 @@ def numbers(text: str, what: str) -> list[float]:
 
 
 def one_or_more(text: str, what: str) -> float | list[float]:
-    return numbers(text, what.lower()) if "," in text else number(text, what)
+    return numbers(text, what.lower()) if "," in re.sub(r"\w\(.*\)", "", text) else number(text, what)
+
+
+def step(text: str) -> float | list[float] | str:
+    """A formula in k stays text. A list needs its brackets, or a decimal comma would pass for one."""
+    from ..methods.names import is_schedule
+
+    if is_schedule(text):
+        return text
+    return numbers(text, "the step") if text.strip().startswith("[") else number(text, "The step")
 
 
 def matrix(text: str, what: str) -> list[list[float]] | list[float]:

@@ -99,6 +99,8 @@ def _on_device(array: Array) -> Array:
 
 
 class JaxEngine:
+    math = jnp
+
     def __init__(self, data: Any = None) -> None:
         """`data` is passed to compiled code as an argument: as a constant it would be copied into every program."""
         with jax.enable_x64(True):

@@ -48,6 +48,10 @@ class Iterator(Protocol):
 
 
 class Engine(Protocol):
+    @property
+    def math(self) -> Any:
+        """Its elementwise functions, under C's names: `floor`, `log`, `fmin`."""
+
     def compile(self, f: Callable[..., Array], *sizes: int, matrix: bool = False) -> Compiled:
         """Trace `f` on vectors of these sizes. It returns a vector, or else a `matrix`."""
 

@@ -112,6 +112,7 @@ def _linear_solver(n: int) -> Any:
 
 class GraphEngine:
     node = ca.SX
+    math = ca
 
     def __reduce__(self) -> str:
         return "GRAPH"

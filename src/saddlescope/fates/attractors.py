@@ -18,7 +18,7 @@ from .batch import stride_for
 from .census import Ending
 from .orbit import Orbit
 from .outcome import Outcome
-from .sorting import UNTRAPPED, Sorter
+from .sorting import Sorter, untrapped
 
 MAX_ATTRACTORS = 400
 _SAME_POINT = 1e-9  # Of its size, beyond its own error: two runs to one point agree far better.
@@ -116,7 +116,7 @@ class Attractors:
         if outcome.fate == "diverges" and orbit.census.ending[0] != Ending.STEADY_DRIFT:  # The sieve sees these.
             self.others.setdefault(ESCAPED, outcome)
             return False
-        if outcome.attracting or outcome.fate == "chaotic":
+        if (outcome.attracting or outcome.fate == "chaotic") and not self.system.clock:
             label = self._label_of(orbit, outcome)
             if label is not None:
                 return orbit.census.ending[0] == Ending.TRAPPING_REGION and self._widen(self.found[label])
@@ -124,7 +124,7 @@ class Attractors:
                 return False
             if self._add(orbit, outcome):
                 return True
-        self.others.setdefault(UNTRAPPED[outcome.fate], outcome)
+        self.others.setdefault(int(untrapped(self.system, orbit.census.ending)[0]), outcome)
         wiser = not self.sorter.families
         self.sorter = self.sorter.until(self.sorter.horizon, families=True)
         return wiser
@@ -155,7 +155,7 @@ class Attractors:
         else:
             assert outcome.local is not None
             trap = None
-            if outcome.local.linearisation.contracting_norm is not None:
+            if not outcome.local.trend and outcome.local.linearisation.contracting_norm is not None:
                 trap = traps.ellipsoid(label, outcome.local, largest)
             if trap is None:  # Between variables in very different units, rounding can swamp the norm's contraction.
                 ball = traps.Shape(outcome.local.state[None], self._widths, finite=True, size=largest)

@@ -92,3 +92,10 @@ class Averages:
         change = self.change(other) / (self.size[..., None] if units is None else units)
         relative = np.maximum(change.max(axis=-1), np.abs(self.askew - other.askew) / self.size)
         return np.where(self.measurable & (self.size < np.inf) & (relative >= 0), relative, np.inf)
+
+
+def levels(values: Floats, parts: int) -> Floats:
+    """The logarithm of the root mean square in each part of the last axis, weighted to be free of any rhythm."""
+    length = values.shape[-1] // parts
+    squares = np.square(values[..., -parts * length :]).reshape(*values.shape[:-1], parts, length)
+    return np.log(squares @ weights(length)) / 2

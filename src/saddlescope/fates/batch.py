@@ -12,6 +12,7 @@ import numpy as np
 
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.tolerances import EPS, TINY
+from ..systems import System
 from ..systems.orbits import Stepper
 from ..systems.stationarity import RestPoints
 from .averages import Averages
@@ -22,6 +23,7 @@ Rule = Callable[["Batch", Ints], None]
 
 _FIRST_WINDOW = 256
 _LONGEST = 2**40  # A flow that has stopped costs nothing to run, so time is limited too.
+_SEQUEL = 2**22
 _THINNING = 8  # A wide batch keeps one state in so many, since reading them costs more than computing them.
 _FEWEST_FOR_AVERAGES = 64
 _STILL = 1e-10  # Of the way that an orbit has come: well below what is printed, and well above rounding.
@@ -69,6 +71,10 @@ class History:
     """How far it has been from its start."""
     reaches: Floats
     """The largest size of each variable in each of the last four windows, oldest first."""
+    sizes: Floats
+    """Those of the last three windows, oldest first."""
+    power: Floats
+    """The last power of k that its residual was seen to follow."""
     quiet_for: Floats
     """Ticks."""
     sharpest: Ints
@@ -151,6 +157,8 @@ class Batch:
             spent=np.zeros(len(z)),
             extent=np.zeros(len(z)),
             reaches=np.abs(z)[:, None].repeat(4, axis=1),
+            sizes=np.full((len(z), 3), np.nan),
+            power=np.full(len(z), np.nan),
             quiet_for=np.zeros(len(z)),
             sharpest=np.zeros(len(z), int),
             separating=np.zeros(len(z), bool),
@@ -163,6 +171,7 @@ class Batch:
     @np.errstate(all="ignore")
     def decide(self, rules: Sequence[Rule], stop: Event | None = None) -> Census:
         """Until every orbit is settled or out of budget, or `stop` is set."""
+        self._rules = rules
         while not (stop and stop.is_set()):
             self.extend()
             rows = np.arange(len(self._undecided))
@@ -204,6 +213,15 @@ class Batch:
         path = self.stepper(states, samples, stride, system.p)
         np.add.at(self.history.spent, rows, self.stepper.costs)
         return path
+
+    def sequel(self, system: System, z: Floats) -> Census:
+        """The fates of another system's orbits from rows of z, by the same rules."""
+        states = system.start(z)
+        stepper = Stepper(system, states, min(self.stepper.budget, _SEQUEL), wide=self.stepper.wide)
+        return self._batch_of(stepper, states).decide(self._rules)
+
+    def _batch_of(self, stepper: Stepper, states: Floats) -> Batch:
+        return Batch(stepper, states)
 
     @property
     def newly_settled(self) -> Bools:
@@ -249,6 +267,7 @@ class Batch:
             quiet &= ~(latest < earlier * (1 - _STILL) - _STILL).any(axis=1)
         history.quiet_for = np.where(quiet, history.quiet_for + samples * stride / 4, 0)
         averages, drift = Averages.of(z), np.full(len(z), np.inf)
+        history.sizes = np.c_[history.sizes[:, 1:], averages.size]
         if self._averages and states.shape[1] >= _FEWEST_FOR_AVERAGES:
             drift = averages.distance(self._averages)
         self.window = Window(

@@ -32,6 +32,10 @@ class Ending(IntEnum):
     CHAOS = auto()
     BOUNDARY = auto()
     OWN_POINT = auto()
+    SCHEDULED_CYCLE = auto()
+    POWER_LAW = auto()
+    POWER_GROWTH = auto()
+    STEPS_RAN_OUT = auto()
 
     @property
     def fate(self) -> Fate:
@@ -39,12 +43,12 @@ class Ending(IntEnum):
 
 
 _ENDINGS: dict[Fate, tuple[Ending, ...]] = {
-    "converges": (Ending.SOLUTION, Ending.TRAPPING_REGION, Ending.OWN_POINT),
-    "cycles": (Ending.ATTRACTING_CYCLE, Ending.NEUTRAL_ORBIT),
-    "diverges": (Ending.OVERFLOW, Ending.UNBOUNDED, Ending.LINEAR_GROWTH, Ending.STEADY_DRIFT),
+    "converges": (Ending.SOLUTION, Ending.TRAPPING_REGION, Ending.OWN_POINT, Ending.POWER_LAW),
+    "cycles": (Ending.ATTRACTING_CYCLE, Ending.NEUTRAL_ORBIT, Ending.SCHEDULED_CYCLE),
+    "diverges": (Ending.OVERFLOW, Ending.UNBOUNDED, Ending.LINEAR_GROWTH, Ending.STEADY_DRIFT, Ending.POWER_GROWTH),
     "boundary": (Ending.BOUNDARY,),
     "chaotic": (Ending.CHAOS,),
-    "stalls": (Ending.UNSTABLE_SOLUTION, Ending.NO_SOLUTION),
+    "stalls": (Ending.UNSTABLE_SOLUTION, Ending.NO_SOLUTION, Ending.STEPS_RAN_OUT),
 }
 _PLACES = np.array([FATES.index(ending.fate) for ending in Ending], np.int8)
 

@@ -52,6 +52,14 @@ def overflowed(system: System, last: Floats, after: Floats, scale: Floats | floa
     return far | (not system.can_fail) | (np.isinf(after).any(axis=-1) & (not system.has_poles))
 
 
+def lost_at(batch: Batch, rows: Ints) -> Loss:
+    """Of rows that stopped being finite in the latest window."""
+    window = batch.window
+    path = np.concatenate([window.before[rows, None], window.states[rows]], axis=1)
+    sound = path[np.arange(len(rows)), (finite_samples(path) - 1).clip(0)]
+    return locate_loss(batch.system, lambda *course: batch.run(rows, *course), sound, window.stride)
+
+
 def not_finite(batch: Batch, rows: Ints) -> None:
     """The orbit overflowed, or met a state at which the step is not defined."""
     window, system = batch.window, batch.system
@@ -60,9 +68,7 @@ def not_finite(batch: Batch, rows: Ints) -> None:
         return
     grew = np.ones(len(rows), bool)
     if system.can_fail:
-        path = np.concatenate([window.before[rows, None], window.states[rows]], axis=1)
-        sound = path[np.arange(len(rows)), (finite_samples(path) - 1).clip(0)]
-        loss = locate_loss(system, lambda *course: batch.run(rows, *course), sound, window.stride)
+        loss = lost_at(batch, rows)
         grew = overflowed(system, loss.last, loss.after, batch.history.scale[rows])
     batch.settle(rows[grew], Ending.OVERFLOW)
     batch.settle(rows[~grew], Ending.UNDEFINED)

@@ -33,6 +33,8 @@ _OTHERS = {
     sorting.UNSTABLE_POINT: Outcome(fate="stalls", reason=Reason("starts-stall"), attracting=False),
     sorting.WANDERING: Outcome(fate="chaotic", reason=Reason("starts-wander"), attracting=False),
     sorting.BOUNDARY: Outcome(fate="boundary", reason=Reason("starts-near-boundary")),
+    sorting.SOME_POINT: Outcome(fate="converges", reason=Reason("points-not-told-apart")),
+    sorting.SOME_CYCLE: Outcome(fate="cycles", reason=Reason("cycles-not-told-apart")),
     sorting.LOST: Outcome(fate="undecided", reason=Reason("starts-lost")),
     RUNNING: Outcome(fate="undecided", reason=Reason("starts-out-of-budget")),
 }

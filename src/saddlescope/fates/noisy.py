@@ -35,7 +35,7 @@ def noisy_run(
     if steps:
         states = np.vstack([z, noisy.run(w, steps, 1)[:, :n]])
         path = states[: finite_samples(states)]
-        outcome = _outcome(noisy, path[len(path) // 2 :], states[-1], z, budget, last=True)
+        outcome = _outcome(noisy, path[len(path) // 2 :], states[-1], z, budget, steps, last=True)
         return outcome or _unsettled(path), path, np.arange(float(len(path)))
     limit = budget or int(np.clip(_WORK / noisy.step.cost, 2**9, 2**17))
     parts, ticks, length, done = [z[None]], [np.zeros(1)], min(limit, 512), 0
@@ -48,7 +48,9 @@ def noisy_run(
         ticks.append(done + stride * np.arange(1.0, good + 1))
         done += stride * good
         last = done >= limit or good < samples
-        outcome = _outcome(noisy, parts[-1], w[:n], z, budget, last) if last or done >= min(_LONG, limit / 4) else None
+        outcome = (
+            _outcome(noisy, parts[-1], w[:n], z, budget, done, last) if last or done >= min(_LONG, limit / 4) else None
+        )
         if outcome or last:
             return outcome or _unsettled(np.vstack(parts)), np.vstack(parts), np.concatenate(ticks)
         length = min(2 * length, max(limit - done, length))
@@ -60,7 +62,7 @@ def _unsettled(path: Floats) -> Outcome:
 
 
 def _outcome(
-    noisy: Minibatches, tail: Floats, final: Floats, start: Floats, budget: int | None, last: bool
+    noisy: Minibatches, tail: Floats, final: Floats, start: Floats, budget: int | None, taken: int, last: bool
 ) -> Outcome | None:
     fluid, scale = noisy.fluid, max(1.0, float(np.abs(start).max()))
     if not np.isfinite(final).all():
@@ -75,20 +77,26 @@ def _outcome(
     size, rounding = _rms(tail - centre), 100 * float(stillness(final, scale))
     spreading = abs(_rms(early - centre) - _rms(late - centre))
     drift = float(np.linalg.norm(early.mean(axis=0) - late.mean(axis=0)))
-    if max(spreading, drift / 3) > (_STEADY_AT_LAST if last else _STEADY) * size and size > rounding:
+    schedule = fluid.method.schedule
+    vanishing = bool(schedule and schedule.limit == 0)
+    if vanishing and not last:
         return None
-    w = fluid.start(final)
-    outcome = _beside_limit(Orbit(Stepper(fluid, w, budget), w).outcome(), tail, size, rounding)
+    if not vanishing and max(spreading, drift / 3) > (_STEADY_AT_LAST if last else _STEADY) * size and size > rounding:
+        return None
+    w = fluid.late(taken + 1).start(final)
+    outcome = _beside_limit(Orbit(Stepper(fluid, w, budget), w).outcome(), tail, size, rounding, vanishing)
     return outcome if last or outcome.fate != "undecided" or outcome.reason.code == "noise-hides-orbit" else None
 
 
-def _beside_limit(limit: Outcome, tail: Floats, size: float, rounding: float) -> Outcome:
+def _beside_limit(limit: Outcome, tail: Floats, size: float, rounding: float, vanishing: bool) -> Outcome:
     """What a run of this size amounts to, given where its fluid limit ends up."""
     if limit.attracting and limit.point is not None:
         cloud = _rms(tail - limit.point)
+        if vanishing:
+            return replace(limit, reason=Reason("cloud-shrinks", cloud=cloud), cloud=cloud, power=None)
         if cloud > _OFF_CENTRE * size + rounding:
             return Outcome(fate="undecided", reason=Reason("cloud-off-centre", cloud=cloud), cloud=cloud)
-        return replace(limit, reason=Reason("cloud", cloud=cloud), cloud=cloud)
+        return replace(limit, reason=Reason("cloud", cloud=cloud), cloud=cloud, power=None)
     if limit.size and limit.attracting is not False:
         if size > _HIDDEN * limit.size:
             return Outcome(

@@ -17,6 +17,7 @@ from .batch import Batch, finite_samples, samples_for
 from .census import Ending
 from .escape import locate_loss
 from .outcome import Outcome
+from .rest import within_period
 from .rules import RULES
 from .separation import exponent
 
@@ -40,6 +41,11 @@ class Orbit(Batch):
         super().__init__(stepper, w[None])
         self._paths, self._ticks = [w[None]], [np.zeros(1)]
         self._point: Stationary | None = None
+        self._sequel: Orbit | None = None
+
+    def _batch_of(self, stepper: Stepper, states: Floats) -> Batch:
+        self._sequel = Orbit(stepper, states[0])
+        return self._sequel
 
     @property
     def states(self) -> Floats:
@@ -82,12 +88,29 @@ class Orbit(Batch):
 
     @np.errstate(all="ignore")
     def outcome(self) -> Outcome:
-        ending = Ending(self.decide(RULES).ending[0])
+        self.decide(RULES)
+        return self._described()
+
+    def _described(self) -> Outcome:
+        ending = Ending(self.census.ending[0])
         _log.debug("%s: %s, after %d ticks", ending.fate, ending.name.lower(), self._ticks[-1][-1])
+        if self._sequel and ending is not Ending.UNFINISHED:
+            return self._as_sequel(self._sequel, ending)
+        power = float(self.history.power[0])
+        if ending is Ending.POWER_GROWTH:
+            return Outcome(fate=ending.fate, reason=Reason("power-growth", power=power), power=power)
+        if ending is Ending.POWER_LAW:
+            return replace(self._at_point(ending), reason=Reason("power-law", power=power), rate=None, power=power)
+        if ending is Ending.STEPS_RAN_OUT:
+            z = self.last[: self.system.n]
+            reason = Reason("steps-ran-out", gradient=float(np.linalg.norm(self.system.field(z))))
+            return Outcome(fate=ending.fate, reason=reason, point=z)
         if ending in _PLAIN:
             return Outcome(fate=ending.fate, reason=Reason(_PLAIN[ending]))
         if ending in _AT_A_POINT:
             return self._at_point(ending)
+        if ending is Ending.SCHEDULED_CYCLE:
+            return self._scheduled_cycle()
         if ending.fate == "cycles":
             return self._cycle(attracting=ending is Ending.ATTRACTING_CYCLE)
         if ending is Ending.BOUNDARY:
@@ -98,6 +121,16 @@ class Orbit(Batch):
             reason = Reason("stopped-on-singularity", singularity=self._point.obstacle)
             return Outcome(fate="undecided", reason=reason, point=self._point.z)
         return Outcome(fate="undecided", reason=self._why_lost() if ending is Ending.UNDEFINED else self._trend())
+
+    def _as_sequel(self, sequel: "Orbit", ending: Ending) -> Outcome:
+        """A flow's rates and periods are in a time that the run keeps ever more slowly, so they are left out."""
+        found, self._point = sequel._described(), sequel._point
+        reason = Reason("follows-its-limit", flow=not sequel.system.discrete, why=found.reason)
+        if ending in _AT_A_POINT:
+            found = self._at_point(ending)
+        elif not sequel.system.discrete:
+            found = replace(found, period=None, steps_per_turn=None, exponent=None, exponent_error=None)
+        return replace(found, reason=reason)
 
     def _at_point(self, ending: Ending) -> Outcome:
         assert self._point is not None
@@ -113,14 +146,34 @@ class Orbit(Batch):
             reason = self._no_solution(z)
         else:
             reason = {
-                "attracting": Reason("point-attracts"),
+                "attracting": judgement.reason or Reason("point-attracts"),
                 "unstable": Reason("held-on-unstable-point", moved=bool(self.history.extent[0])),
                 "neutral": Reason("point-is-neutral"),
                 "undecided": Reason("attraction-unknown", why=judgement.reason),
             }[judgement.verdict]
         attracting = None if judgement.verdict == "undecided" else judgement.verdict == "attracting"
-        rate = local.spectrum.rate
-        return Outcome(fate=ending.fate, reason=reason, attracting=attracting, point=z, rate=rate, local=local)
+        return Outcome(
+            fate=ending.fate,
+            reason=reason,
+            attracting=attracting,
+            point=z,
+            rate=local.rate,
+            power=local.power if attracting else None,
+            local=local,
+        )
+
+    def _scheduled_cycle(self) -> Outcome:
+        z = within_period(self.system, self.last[None])[0]
+        radii, centre = np.linalg.norm(z, axis=1), z.mean(axis=0)
+        return replace(
+            self._at_point(Ending.SCHEDULED_CYCLE),
+            reason=Reason("repeats-with-schedule"),
+            point=None,
+            radius=(float(radii.min()), float(radii.max())),
+            centre=centre,
+            size=float(np.linalg.norm(z - centre) / len(z) ** 0.5),
+            period=self.system.method.period,
+        )
 
     def _no_solution(self, z: Floats) -> Reason:
         if self.system.constraint.depth(self.history.first).max() == np.inf:
@@ -176,11 +229,12 @@ class Orbit(Batch):
             reason = Reason("attracting-cycle", nearly_sooner=turning.nearly_sooner, irregular=turning.irregular)
         else:
             reason = Reason("neutral-orbit", irregular=turning.irregular)
+        steps = self.system.method.period
         return replace(
             self._measured(Outcome(fate="cycles", reason=reason), turning.states),
             attracting=attracting,
-            steps_per_turn=turning.steps_per_turn,
-            period=turning.period,
+            steps_per_turn=turning.steps_per_turn and turning.steps_per_turn * steps,
+            period=turning.period and turning.period * steps,
             torus=turning.irregular == "torus",
         )
 
@@ -191,7 +245,7 @@ class Orbit(Batch):
         return rotation.of_map(self.stepper, states, self.window.stride, averages, samples_for(self.system.size))
 
     def _chaos(self) -> Outcome:
-        rate, error = exponent(self)
+        rate, error = (value / self.system.method.period for value in exponent(self))
         found = Outcome(
             fate="chaotic", reason=Reason("chaos", rate=rate, error=error), exponent=rate, exponent_error=error
         )

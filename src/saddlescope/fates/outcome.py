@@ -18,6 +18,8 @@ class Outcome:
     """Where it converges or stalls."""
     rate: float | None = None
     """The growth rate there, per step or per unit of time."""
+    power: float | None = None
+    """The p for which the residual ‖F‖ goes like kᵖ, where it does."""
     radius: tuple[float, float] | None = None
     """The range of its distance from the origin."""
     centre: Floats | None = None

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from ..numerics.arrays import Bools, Ints
+from ..numerics.arrays import Bools, Floats, Ints
 from ..stability.local import Local, judge_all
+from ..systems import Map, System
 from ..systems.stationarity import RestPoints
-from .batch import Batch
+from .batch import Batch, stillness
 from .census import Ending
+from .escape import lost_at
 from .trapping import TrappingRegion
 
 _ARRIVED = 100  # times `Window.still`: a slow approach has this much further to go than it moves in a quarter window
@@ -25,7 +27,11 @@ def at_rest(batch: Batch, rows: Ints) -> None:
     _settle_at(batch, rows[solutions.rows], solutions)
 
     rows = np.delete(rows, solutions.rows)
-    if rows.size and (others := algebra.rest_points(batch.system.select(rows), window.last[rows])):
+    if (
+        rows.size
+        and not batch.system.clock
+        and (others := algebra.rest_points(batch.system.select(rows), window.last[rows]))
+    ):
         # Newton's method is no witness where the game isn't smooth, so there the orbit itself must have stopped.
         sure = _arrived(batch, rows, others) & (others.smooth | window.frozen[rows[others.rows]])
         others = others.select(np.flatnonzero(sure))
@@ -48,11 +54,13 @@ def _settle_at(batch: Batch, rows: Ints, points: RestPoints) -> None:
     outgrown = (rates * batch.history.quiet_for[rows] * batch.stepper.tick > _E_FOLDINGS) & (not system.has_memory)
     stays = points.smooth & (~unstable | outgrown | window.frozen[rows] | window.ending[rows])
     sought = ~points.solution & ~unstable & bool(system.method.seeks)
+    hopping = ~points.solution & ~sought & _moves_within_period(system, window.last[rows], window.still[rows])
     endings = {
         Ending.SOLUTION: stays & points.solution & ~unstable,
         Ending.UNSTABLE_SOLUTION: stays & points.solution & unstable,
         Ending.OWN_POINT: stays & sought,
-        Ending.NO_SOLUTION: stays & ~points.solution & ~sought,
+        Ending.SCHEDULED_CYCLE: stays & hopping,
+        Ending.NO_SOLUTION: stays & ~points.solution & ~sought & ~hopping,
         Ending.SINGULARITY: ~points.smooth,
     }
     rates[~points.smooth] = np.nan
@@ -62,12 +70,43 @@ def _settle_at(batch: Batch, rows: Ints, points: RestPoints) -> None:
             batch.settle(rows[chosen], ending, verdicts[chosen] == "attracting", rates[chosen], there)
 
 
+def _moves_within_period(system: System, states: Floats, still: Floats) -> Bools:
+    if system.method.period == 1:
+        return np.zeros(len(states), bool)
+    path = within_period(system, states)
+    return np.asarray(np.ptp(path, axis=1).max(axis=1) > _ARRIVED * still)
+
+
+def within_period(system: System, states: Floats) -> Floats:
+    """z after each step of a periodic schedule, from rows of states at which a period begins."""
+    stepwise = Map(system.game, system.method.step_by_step)
+    counter = np.ones((len(states), stepwise.size - system.size))
+    return stepwise.iterator()(np.hstack([states, counter]), system.p, system.method.period, 1)[..., : system.n]
+
+
+def landed(batch: Batch, rows: Ints) -> None:
+    """The step was lost, but only once the orbit was at a solution, where one chosen from values is 0/0."""
+    window, system = batch.window, batch.system
+    rows = rows[~np.isfinite(window.last[rows]).all(axis=1)]
+    if not rows.size or system.differentiable:
+        return
+    z = lost_at(batch, rows).last[:, : system.n]
+    points = system.algebra.solutions(system.select(rows), z)
+    way = np.abs(z - batch.history.first[rows]).max(axis=1)
+    reach = _ARRIVED * stillness(z, way)[points.rows, None] + 4 * points.error
+    points = points.select(np.flatnonzero((np.abs(points.z - z[points.rows]) <= reach).all(axis=1) & points.smooth))
+    if points:
+        rows = rows[points.rows]
+        verdicts, rates = judge_all(system.select(rows), points)
+        batch.settle(rows, Ending.SOLUTION, verdicts == "attracting", rates, points)
+
+
 def trapping_region(batch: Batch, rows: Ints) -> None:
     """The orbit is too slow to arrive, but it is inside a region that contracts to an attracting solution."""
     window, algebra = batch.window, batch.system.algebra
     only_rounding = window.frozen | ~window.averages.measurable
     rows = rows[(only_rounding | window.ending | batch.newly_settled)[rows]]
-    if not (rows.size and algebra.dense):
+    if not (rows.size and algebra.dense and batch.system.differentiable):
         return
     points = algebra.solutions(batch.system.select(rows), window.last[rows, : batch.system.n])
     rows = rows[points.rows]

@@ -7,24 +7,30 @@ from ..systems.orbits import Stepper
 from .batch import Batch, Rule
 from .boundary import boundary
 from .census import Census
+from .changing import in_own_time, steps_run_out, unchanging
 from .escape import not_finite, steady_drift, unbounded
 from .linear import linear_law
+from .power import power_law
 from .recurrence import attracting_cycle, chaos, neutral_orbit, rough_cycle
-from .rest import at_rest, frozen, trapping_region
+from .rest import at_rest, frozen, landed, trapping_region
 
 RULES: list[Rule] = [
+    landed,
     not_finite,
-    unbounded,
-    linear_law,
-    steady_drift,
-    boundary,
+    unchanging(unbounded),
+    unchanging(linear_law),
+    unchanging(steady_drift),
+    unchanging(boundary),
     at_rest,
-    attracting_cycle,
-    trapping_region,
+    unchanging(attracting_cycle),
+    unchanging(trapping_region),
+    power_law,
     frozen,
-    neutral_orbit,
-    chaos,
-    rough_cycle,
+    unchanging(neutral_orbit),
+    unchanging(chaos),
+    unchanging(rough_cycle),
+    steps_run_out,
+    in_own_time,
 ]
 """Each window is put to them in turn, and the first to settle an orbit decides.
 

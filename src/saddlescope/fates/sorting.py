@@ -17,6 +17,8 @@ from .rules import census
 
 LOST, NEUTRAL_ORBIT, NEUTRAL_POINT, UNSTABLE_POINT, WANDERING, BOUNDARY = range(BROKEN - 1, BROKEN - 7, -1)
 """Labels for ends that no trap can hold; an attractor's label is its number."""
+SOME_POINT, SOME_CYCLE = BOUNDARY - 1, BOUNDARY - 2
+"""No trap holds a point that is neared like a power of k, or anything under a step that changes."""
 UNTRAPPED = {
     "diverges": ESCAPED,
     "cycles": NEUTRAL_ORBIT,
@@ -26,9 +28,18 @@ UNTRAPPED = {
     "boundary": BOUNDARY,
 }
 _LABELS = np.array([LOST if end is Ending.UNDEFINED else UNTRAPPED.get(end.fate, RUNNING) for end in Ending])
+_LABELS[Ending.POWER_LAW] = SOME_POINT
 _ROUND = 2e7  # Operations for one orbit in a round: few enough to stop promptly.
 _SHORTEST_ROUND = 24  # Ticks, beside which the sieve costs little.
 _LEAST_BUDGET = 2**16  # for a census, which needs about this to call an orbit neutral
+
+
+def untrapped(system: System, endings: Ints) -> Ints:
+    """The labels of orbits that end so, and that no trap takes."""
+    labels = _LABELS[endings]
+    if system.clock:
+        return np.select([labels == NEUTRAL_POINT, labels == NEUTRAL_ORBIT], [SOME_POINT, SOME_CYCLE], labels)
+    return labels
 
 
 @dataclass(frozen=True)
@@ -106,7 +117,7 @@ class Sorter:
 
     def _leftovers(self, states: Floats, stop: Event) -> tuple[Ints, Ints]:
         labels, steps = np.full(len(states), RUNNING), np.zeros(len(states), np.int32)
-        if self.system.affine:
+        if self.system.affine and not self.system.clock:
             labels[linear_fates(self.system, states).diverging] = ESCAPED
         if not self.families:
             return labels, steps
@@ -116,6 +127,7 @@ class Sorter:
             budget = max(16 * self.horizon, _LEAST_BUDGET)
             found = census(self.stepper, states[part], budget, scale=self.scale, stop=stop)
             # An orbit on an attractor that isn't known yet stays open, so that the attractor gets discovered.
-            labels[part] = np.where(found.attracting, RUNNING, _LABELS[found.ending])
+            unknown = found.attracting & (not self.system.clock)
+            labels[part] = np.where(unknown, RUNNING, untrapped(self.system, found.ending))
             steps[part] = found.steps
         return labels, steps

@@ -1,5 +1,10 @@
 """How a game is played. Each method is one step function; call it with a step: `EGM(step=0.01)`."""
 
+from .changing import aegplus as AEGPlus
+from .changing import eag as EAG
+from .changing import feg as FEG
+from .changing import halpern as Halpern
+from .changing import polyak as Polyak
 from .classic import agda as AGDA
 from .classic import egm as EGM
 from .classic import egplus as EGPlus
@@ -29,7 +34,9 @@ from .shaping import stackelberg as Stackelberg
 __all__ = [
     "AGDA",
     "CGD",
+    "EAG",
     "EGM",
+    "FEG",
     "GDA",
     "LOLA",
     "MWU",
@@ -38,22 +45,27 @@ __all__ = [
     "PDHG",
     "PPM",
     "SGA",
+    "AEGPlus",
     "Adam",
     "Alex",
     "Consensus",
     "EGPlus",
     "Flow",
+    "Halpern",
     "Hamiltonian",
     "Lookahead",
     "MirrorProx",
     "Momentum",
     "OAdam",
+    "Polyak",
     "RMSprop",
     "Replicator",
     "Ridge",
     "Stackelberg",
 ]  # fmt: skip
 
+CHANGING = (Halpern, EAG, FEG, Polyak, AEGPlus)
+"""Their steps change from one to the next, so no one Jacobian describes them."""
 BUILT_IN = {
     rule.name: rule
     for rule in (
@@ -61,5 +73,6 @@ BUILT_IN = {
         *(Consensus, SGA, CGD, Hamiltonian, Ridge),
         *(MWU, OMWU, MirrorProx, Replicator, PDHG),
         *(Alex, OAdam, LOLA, Stackelberg),
+        *CHANGING,
     )
 }

@@ -7,14 +7,20 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, SupportsIndex, TypeAlias, overload
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias, overload
 
 from ..engines.base import Array, Function
 from ..errors import InputError, finite, positive, suggest, whole
 
+if TYPE_CHECKING:
+    from .schedules import Schedule
+
 Vector: TypeAlias = Array
 """One number for each variable, the minimiser's first. Arithmetic on it is elementwise."""
 
+Step: TypeAlias = "float | str | Sequence[float] | Callable[[Array], Array] | Schedule"
+"""One number, a formula in k, a list of steps to repeat, or a function of k."""
 Ratios: TypeAlias = float | Sequence[float]
 
 MAX_REPEATS = 100
@@ -26,6 +32,14 @@ class Oracle(Protocol):
     @property
     def base_step(self) -> Array:
         """The step as one number, without the ratio."""
+
+    @property
+    def k(self) -> Array:
+        """The number of this step, from 1."""
+
+    @property
+    def anchor(self) -> Vector:
+        """Where the run began."""
 
     def field(self, z: Vector) -> Vector:
         """F at z, after projecting z onto the bounds. With minibatches, each call draws a fresh one."""
@@ -116,14 +130,16 @@ class Rule:
             return name
         return super().__reduce_ex__(protocol)
 
-    def __call__(self, step: float | None = None, ratio: Ratios = 1.0, **options: Any) -> Method:
+    def __call__(self, step: Step | None = None, ratio: Ratios = 1.0, **options: Any) -> Method:
         for name in options:
             if name not in self.options:
                 raise InputError(f"{self.name} has no option {name}. {suggest(name, self.options)}")
-        step = None if step is None else positive(step, "The step")
+        size, schedule = _step(step)
         values = {name: self._checked(p, options.get(name, p.default)) for name, p in self.options.items()}
         one_ratio, rates = _ratios(ratio)
-        return Method(self, None if self.continuous else step, one_ratio, values, rates)
+        if self.continuous:
+            return Method(self, None, one_ratio, values, rates)
+        return Method(self, size, one_ratio, values, rates, schedule)
 
     def _checked(self, option: inspect.Parameter, value: Any) -> Any:
         what = f"The option {option.name} of {self.name}"
@@ -150,6 +166,20 @@ class Rule:
         return number
 
 
+def _step(given: Any) -> tuple[float | None, Schedule | None]:
+    """Its size, and its schedule unless it is constant."""
+    if given is None:
+        return None, None
+    if isinstance(given, Real) or getattr(given, "ndim", None) == 0:
+        return positive(given, "The step"), None
+    from .schedules import Schedule
+
+    if not (isinstance(given, Iterable | Schedule) or callable(given)):
+        return positive(given, "The step"), None
+    schedule = given if isinstance(given, Schedule) else Schedule.of(given)
+    return schedule.scale, None if len(schedule.cycle) == 1 else schedule
+
+
 def _ratios(given: Ratios) -> tuple[float, tuple[float, ...]]:
     """One ratio, which can be varied, or a fixed one for each player."""
     if isinstance(given, str) or not isinstance(given, Iterable) or not getattr(given, "ndim", 1):
@@ -168,6 +198,18 @@ class Method:
     options: Mapping[str, Any]
     rates: tuple[float, ...] = ()
     """In place of a ratio, each player's step over the base step."""
+    schedule: Schedule | None = None
+    """What multiplies the step at each k."""
+
+    @property
+    def period(self) -> int:
+        """How many steps are taken as one: those of a periodic schedule."""
+        return len(self.schedule.cycle) or 1 if self.schedule else 1
+
+    @property
+    def step_by_step(self) -> Method:
+        """The same, without taking a period as one step."""
+        return replace(self, schedule=self.schedule and replace(self.schedule, cycle=()))
 
     @property
     def ratios(self) -> float | tuple[float, ...]:
@@ -187,7 +229,7 @@ class Method:
     def shape(self) -> tuple[Any, ...]:
         """Methods of one shape share their compiled code."""
         fixed = (str(v) if isinstance(v, Method) else v for n, v in self.options.items() if n not in self.reals)
-        return self.rule, *self.reals, *fixed, self._innermost.rule, self.rates
+        return self.rule, *self.reals, *fixed, self._innermost.rule, self.rates, self.schedule
 
     @property
     def _innermost(self) -> Method:
@@ -211,11 +253,12 @@ class Method:
 
     def start(self, game: Oracle, z: Vector) -> list[Vector]:
         begin = self._innermost.rule.start
-        return _listed(begin(game, z)) if begin else [0 * z] * len(self.memory)
+        return [_spread(value, z) for value in _listed(begin(game, z))] if begin else [0 * z] * len(self.memory)
 
     def advance(self, game: Oracle, z: Vector, step: Vector, *state: Vector, **reals: Array) -> list[Vector]:
         """The projected increment, then the next state."""
         move, *after = _listed(self.rule.function(game, z, step, *state, **{**self.options, **reals}))
+        after = [_spread(value, z) for value in after]
         shapes = {getattr(v, "shape", None) for v in (move, *after)}
         if len(after) != len(state) or shapes != {z.shape}:
             wanted = f"the increment and its {len(state)} state vectors" if state else "the increment z⁺ − z"
@@ -246,6 +289,12 @@ def _listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, tuple | list) else [value]
 
 
+def _spread(state: Any, z: Vector) -> Any:
+    """State that is one number is kept in every entry of a vector, which then acts as that number does."""
+    is_number = isinstance(state, Real) or getattr(state, "shape", None) in ((), (1, 1))
+    return 0 * z + state if is_number and getattr(state, "shape", None) != z.shape else state
+
+
 def _text(value: Any) -> str:
     return repr(value).removesuffix(".0").lower() if isinstance(value, float | bool) else str(value)
 
@@ -254,7 +303,7 @@ def labels(methods: Sequence[Method]) -> list[str]:
     """Each method's name, with its options (then its step and ratio) only where the name repeats."""
 
     def full(m: Method) -> str:
-        return f"{m} at step {m.step}, ratio {_text(m.ratios)}"
+        return f"{m} at step {m.schedule.text if m.schedule else m.step}, ratio {_text(m.ratios)}"
 
     styles: list[Callable[[Method], str]] = [lambda m: m.name, str, full]
     return [
@@ -275,7 +324,7 @@ def method(function: Callable[..., Any] | None = None, /, **declarations: Any) -
 
     `step` has an entry for each variable, so unequal steps need no code. Optional declarations:
 
-    - `start(game, z)`: the first state, zeros by default;
+    - `start(game, z)`: the first state, zeros by default. A state may also be one number;
     - `norm(game, z, step, v)`: P v, for the norm in which the paper's condition is stated;
     - `mirror`: on a simplex, the move that it returns is added to the logarithms of the weights;
     - `assumes`: what the local verdict assumes, for a step that is not smooth at an equilibrium;

@@ -1,5 +1,7 @@
 """Methods by name, as in `gda,egplus(damping=0.5)`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +10,7 @@ from ..errors import InputError, suggest
 from ..expressions.parser import constant
 from ..expressions.tokens import canonical
 from . import BUILT_IN
-from .contract import Method, Ratios, Rule
+from .contract import Method, Ratios, Rule, Step
 
 MAX_NESTING = 3
 _ALIASES = {
@@ -25,13 +27,14 @@ _ALIASES = {
 def built_in(name: str) -> Rule:
     key = _ALIASES.get(name.lower(), name.lower())
     if key not in BUILT_IN:
-        raise InputError(f"There is no method {name!r}. {suggest(name, BUILT_IN)}")
+        swapped = [known for known in BUILT_IN if sorted(known) == sorted(key)]  # Short names are all close.
+        raise InputError(f"There is no method {name!r}. {suggest(name, swapped or BUILT_IN)}")
     return BUILT_IN[key]
 
 
 def parse_methods(
     text: str,
-    step: float | None = None,
+    step: Step | None = None,
     ratio: Ratios | None = None,
     find: Callable[[str], Rule | Method] = built_in,
 ) -> list[Method]:
@@ -43,7 +46,7 @@ def parse_methods(
         found = find(match[1])
         options: dict[str, Any] = {}
         if isinstance(found, Method):
-            options = {"step": found.step, "ratio": found.ratios, **found.options}
+            options = {"step": found.schedule or found.step, "ratio": found.ratios, **found.options}
         rule = found.rule if isinstance(found, Method) else found
         options |= {name: value for name, value in (("step", step), ("ratio", ratio)) if value is not None}
         for option in _split(match[2]) if match[2] and match[2].strip() else ():
@@ -54,12 +57,18 @@ def parse_methods(
                 raise InputError(f"Name each option of {rule.name}, as in {rule.name}({example}={option}).")
             if name in rule.options and isinstance(rule.options[name].default, Rule):
                 options[name] = parse_methods(value, find=find)[0]
+            elif name == "step" and is_schedule(value):
+                options[name] = value
             elif value.lower() in ("true", "false"):
                 options[name] = value.lower() == "true"
             else:
                 options[name] = constant(value, f"The option {name}")
         methods.append(rule(**options))
     return methods
+
+
+def is_schedule(text: str) -> bool:
+    return bool(re.search(r"(?<![A-Za-z])k\b", text))
 
 
 def _split(text: str) -> list[str]:

@@ -49,6 +49,11 @@ class Evidence:
     """A critical eigenvalue is defective."""
     iterative: bool = False
     """The spectrum comes from an iteration, which more work could sharpen."""
+    changing: bool = False
+    """The step changes as a run goes on."""
+    differentiable: bool = True
+    trend: Floats | float = np.nan
+    """In either case, the sign of what nearby runs do in the end."""
 
 
 class Rule(NamedTuple):
@@ -64,6 +69,14 @@ class Rule(NamedTuple):
 _no = np.logical_not
 RULES = (
     Rule("obstacle", "undecided", lambda e: e.obstructed, voids=True),
+    Rule("grows-in-own-time", "unstable", lambda e: e.changing & (e.trend > 0), voids=True),
+    Rule("singular-under-changing-steps", "undecided", lambda e: e.changing & e.degenerate, voids=True),
+    Rule("decays-in-own-time", "attracting", lambda e: e.changing & (e.trend < 0), voids=True),
+    Rule("bounded-in-own-time", "neutral", lambda e: e.changing & (e.trend == 0), voids=True),
+    Rule("no-own-time", "undecided", lambda e: e.changing, voids=True),
+    Rule("small-orbits-grow", "unstable", lambda e: e.trend > 0, voids=True),
+    Rule("small-orbits-shrink", "attracting", lambda e: e.trend < 0, voids=True),
+    Rule("small-orbits-unclear", "undecided", lambda e: not e.differentiable, voids=True),
     Rule("step-not-finite", "undecided", lambda e: _no(e.defined), voids=True),
     Rule("memory-never-fades", "undecided", lambda e: _no(e.forgets), voids=True),
     Rule("moves-on", "unstable", lambda e: _no(e.rests), voids=True),

@@ -38,11 +38,13 @@ def stability_region(method: Method, eigenvalues: Complexes) -> Floats | None:
     """The growth rate that each eigenvalue of J would give; None unless J's eigenvalues alone decide it."""
     if method.rule.continuous:
         return -eigenvalues.real
-    if method.ratios != 1 or method.seeks:
+    if method.ratios != 1 or method.seeks or method.schedule:
         return None
     # Both games have the eigenvalues a ± ib, but only the first is normal.
     game = Game.from_field("a x + c b y + d x; a y - b x/c - d y - d^2 x/(c b)", {"a": 1, "b": 1, "c": 1, "d": 0})
     system, flat = Map(game, method), eigenvalues.ravel()
+    if system.clock or not system.differentiable:
+        return None
 
     def growth(values: Complexes, skew: tuple[float, float]) -> Floats:
         p = np.tile(system.p, (len(values), 1))

@@ -66,6 +66,8 @@ class System(ABC):
     discrete: ClassVar[bool]
     sense = 1
     """−1 where time runs backwards."""
+    clock: tuple[str, ...] = ()
+    """What ends the state of a step that changes as the run goes on: "anchor", "k", or both."""
 
     def __init__(self, game: Game, method: Method, state: Layout, key: Hashable) -> None:
         self.game = game
@@ -127,6 +129,20 @@ class System(ABC):
     def forgets(self) -> Bools:
         """False where memory only accumulates, as a step counter or AdaGrad's sum does."""
         return np.array(True)
+
+    @property
+    def differentiable(self) -> bool:
+        """False for a step that scales with the distance from a solution, but has no Jacobian there."""
+        return True
+
+    @property
+    def in_the_end(self) -> System | None:
+        """The unchanging system that this one's runs come to follow, if it has a clock and one is known."""
+        return None
+
+    def late(self, k: float) -> Self:
+        """The same, with runs that begin at this step number."""
+        return self
 
     @property
     def algebra(self) -> Algebra:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import copy
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -15,7 +16,11 @@ from ..methods.contract import Method
 from ..numerics.arrays import Bools, Floats
 from .base import System, shared, state_layout
 from .oracle import GameOracle, RunningOracle
+from .parameters import parameter_layout
 
+_CLOCK = "anchor", "k"
+_SMALL, _SMALLER = 1e-2, 0.1  # A distance from a solution, and a share of it, still far above any guard against 0/0.
+_HOMOGENEOUS, _ADDITIVE = 1e-6, 1e-5  # A smooth step that passes the first is linear to within the second.
 _FADES = 1e-12  # Memory that loses less than this in a step, which is within rounding of nothing, only accumulates.
 
 
@@ -26,10 +31,32 @@ class Map(System):
     discrete = True
 
     def __init__(self, game: Game, method: Method) -> None:
-        super().__init__(game, method, state_layout(game.size, method.memory), None)
+        self._reads = _clock_read(game, method)
+        scheduled = {"k"} if method.schedule and not method.schedule.cycle else set()
+        self.clock = tuple(name for name in _CLOCK if name in self._reads | scheduled)
+        self._first_k = 1.0
+        memory = method.memory + tuple(f"of the clock, {name}" for name in self.clock)
+        super().__init__(game, method, state_layout(game.size, memory), None)
 
     def _built_on(self, game: Game) -> Map:
-        return Map(game, self.method)
+        return Map(game, self.method).late(self._first_k)
+
+    def late(self, k: float) -> Map:
+        other = copy(self)
+        other._first_k = k
+        return other
+
+    @property
+    def in_the_end(self) -> System | None:
+        from .pairing import ode_of
+
+        schedule, steady = self.method.schedule, replace(self.method, schedule=None)
+        if self._reads or not schedule or schedule.limit is None:
+            return None
+        if schedule.limit:
+            return Map(self.game, steady).at(self.p).with_step(self.step * schedule.limit)
+        flow, _ = ode_of(self.game, steady, 0)
+        return flow and flow.at(self.p)
 
     @property
     def actual(self) -> Map:
@@ -44,7 +71,8 @@ class Map(System):
 
     def _advance(self, oracle: GameOracle, w: Array) -> list[Array]:
         z, *memory = self.state.split(w)
-        after = oracle.advance(self.method, z, memory)
+        after = oracle.advance(self.method, z, memory, self.clock)
+        self.cached("evaluations", lambda: oracle.evaluations)
         self.cached("solves", lambda: oracle.solves)
         if self.constraint.proximal and not oracle.takes_prox:
             raise Unsuited(f"{self.method.name} takes no prox. Use pdhg, gda, agda, egm, egplus, ogda or ppm.")
@@ -54,6 +82,29 @@ class Map(System):
     def solves(self) -> bool:
         """Whether the step, once it has been traced, holds a solve that can fail."""
         return self.cached("solves", bool)
+
+    @property
+    def evaluations(self) -> int | None:
+        """Of F or of a product with J, in a step that has been traced. None where a solve takes as many as it needs."""
+        return None if self.solves else self.cached("evaluations", int) // self.method.period
+
+    @property
+    def differentiable(self) -> bool:
+        return bool(self.clock) or shared(generic_game(), ("differentiable", self.method.shape), self._is_additive)
+
+    def _is_additive(self) -> bool:
+        """On a linear game, a step with a Jacobian is additive if it is homogeneous."""
+        try:
+            system = self.select(0).on(_saddle()).with_step(0.1)
+            u, v = np.array([[0.8, -0.3], [0.1, 0.7]])
+            w = system.start(np.array([u, v, u + v, _SMALLER * u]) * _SMALL)
+            for _ in range(3):  # Memory begins to tell only after the first step.
+                w = w + system.motion(w)
+        except InputError:
+            return True
+        from_u, from_v, from_both, from_less = w[:, :2] / _SMALL
+        homogeneous = np.abs(from_less / _SMALLER - from_u).max() <= _HOMOGENEOUS
+        return not homogeneous or bool(np.abs(from_u + from_v - from_both).max() <= _ADDITIVE)
 
     @property
     def can_fail(self) -> bool:
@@ -73,6 +124,9 @@ class Map(System):
 
     def trace(self, w: Array, p: Array) -> Array:
         move, *memory = self._advance(GameOracle(self.game, p, self.constraint), w)
+        # Time stands still in the motion, so that a point can be at rest. Only a run advances the clock.
+        own = len(self.method.memory)
+        memory[own:] = self.state.split(w)[1 + own :]
         return self.engine.concat([move, self.engine.concat(memory) - w[self.n :]]) if memory else move
 
     def trace_step(self, w: Array, p: Array) -> Array:
@@ -101,17 +155,24 @@ class Map(System):
 
     def start(self, z: Floats) -> Floats:
         def first(z: Array, p: Array) -> Array:
-            return self.engine.concat([z, *self.method.start(GameOracle(self.game, p, self.constraint), z)])
+            return self.first_state(GameOracle(self.game, p, self.constraint), z)
 
         z = self.constraint.encoded(z)
         if not self.has_memory:
             return z
-        return self.cached("start", lambda: self.engine.compile(first, self.n, self.parameters.size))(z, self.p)
+        w = self.cached("start", lambda: self.engine.compile(first, self.n, self.parameters.size))(z, self.p)
+        if "k" in self.clock:
+            w = np.concatenate([w[..., : -self.n], np.full_like(w[..., : self.n], self._first_k)], axis=-1)
+        return w
+
+    def first_state(self, oracle: GameOracle, z: Array) -> Array:
+        clock = [z if name == "anchor" else 0 * z + 1 for name in self.clock]
+        return self.engine.concat([z, *self.method.start(oracle, z), *clock])
 
     def rest(self, z: Floats) -> Floats:
         """By a few chord iterations, of which one is enough where the memory is linear."""
         w = self.start(z)
-        if not self.has_memory:
+        if not self.method.memory:
             return w
         for _ in range(4):
             change = self.motion(w)[..., self.n :]
@@ -133,6 +194,8 @@ class Map(System):
     def forgets(self) -> Bools:
         if not self.has_memory:
             return np.array(True)
+        if self.clock:
+            return np.array(False)
         return np.abs(np.linalg.eigvals(self._memory())).min(axis=-1) > _FADES
 
 
@@ -142,6 +205,33 @@ def generic_game() -> Game:
     return Game.from_field(
         "exp(x1/2 - y1/3 + x2/5); sin(x2 + y2/2 - x1/3) + y1; cos(y1 - x1/2 + y2/4) + x2; exp(y2/2 + x2/3 - y1/5)"
     )
+
+
+@cache
+def _saddle() -> Game:
+    return Game.from_formula("x^2 + 1.3 x y - 0.35 y^2")
+
+
+def _clock_read(game: Game, method: Method) -> set[str]:
+    """Which of game.k and game.anchor the method's step asks for, as one trace shows."""
+
+    def on(game: Game) -> set[str]:
+        read: set[str] = set()
+
+        def step(z: Array, p: Array) -> Array:
+            oracle = GameOracle(game, p)
+            move = oracle.advance(method, z, [z] * (len(method.memory) + len(_CLOCK)), _CLOCK)[0]
+            read.update(oracle.clock_read)
+            return move
+
+        size = parameter_layout(len(game.params), len(method.reals)).size
+        game.engine.compile(step, game.size, size).cost  # noqa: B018  # An engine may trace only when it must.
+        return read
+
+    try:
+        return shared(generic_game(), ("clock", method.shape), lambda: on(generic_game()))
+    except InputError:
+        return shared(game, ("clock", method.shape), lambda: on(game))
 
 
 def stage(game: Game, method: Method) -> Game:

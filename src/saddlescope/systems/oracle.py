@@ -42,7 +42,9 @@ class GameOracle:
         self._p, self._first_option = p, layout.index("options")
         self.solves = False
         self.takes_prox = False
-        self._evaluations = 0
+        self.evaluations = 0
+        self.clock_read: set[str] = set()
+        self._clock: dict[str, Array] = {}
 
     @cached_property
     def _owned(self) -> list[Array]:
@@ -54,8 +56,43 @@ class GameOracle:
         steps = self._engine.where(self._owned[0], self.base_step, self.base_step * self._ratio)
         return steps * self._engine.constant(fixed_rates(self._game.players, method)) if method.rates else steps
 
-    def advance(self, method: Method, z: Array, state: Sequence[Array]) -> list[Array]:
-        """The increment of z, then the next state."""
+    def advance(self, method: Method, z: Array, state: Sequence[Array], clock: Sequence[str] = ()) -> list[Array]:
+        """The increment of z, then the next state, which ends with the `clock`. A whole period is one advance."""
+        own, scale = len(method.memory), self.base_step
+        memory, total = state[:own], None
+        self._clock = dict(zip(clock, state[own:], strict=True))
+        for factor in self._factors(method):
+            self.base_step = scale if factor is None else scale * factor
+            move, *memory = self._step(method, z if total is None else self._arrive(*self._last_move), memory)
+            total = move if total is None else total + move
+            if "k" in clock:
+                self._clock["k"] = self._clock["k"] + 1
+        self.base_step = scale
+        return [total, *memory, *self._clock.values()]
+
+    def _factors(self, method: Method) -> Sequence[Array]:
+        if not method.schedule:
+            return [None]
+        from ..engines.embedding import embedded
+
+        return method.schedule.cycle or [embedded(self._engine, method.schedule.factor, self._kept("k")[0])]
+
+    def _kept(self, name: str) -> Array:
+        if name not in self._clock:
+            raise _Lacking(f"game.{name}, which only its step can read, and only when it is run.")
+        return self._clock[name]
+
+    @property
+    def k(self) -> Array:
+        self.clock_read.add("k")
+        return self._kept("k")[0]
+
+    @property
+    def anchor(self) -> Array:
+        self.clock_read.add("anchor")
+        return self._kept("anchor")
+
+    def _step(self, method: Method, z: Array, state: Sequence[Array]) -> list[Array]:
         reals = {name: self._p[self._first_option + i] for i, name in enumerate(method.reals)}
         try:
             return method.advance(self, z, self.steps(method), *state, **reals)
@@ -74,8 +111,8 @@ class GameOracle:
         return self._constraint.traced_projection(self._engine, z)
 
     def field(self, z: Array) -> Array:
-        self._evaluations += 1
-        if self._evaluations > MAX_EVALUATIONS:
+        self.evaluations += 1
+        if self.evaluations > MAX_EVALUATIONS:
             raise InputError(f"One step evaluates F over {MAX_EVALUATIONS:,} times. Use fewer inner steps.")
         return self._game.raw_field.trace(self.clip(z), self._values)
 
@@ -108,6 +145,7 @@ class GameOracle:
         def loss(t: Array) -> Array:
             return self._engine.concat([self.loss(t, player)])
 
+        self.evaluations += 1
         return self._engine.vjp(loss, self.clip(z), self._engine.constant(np.ones(1)))
 
     def hvp(self, z: Array, v: Array, player: int = 0) -> Array:

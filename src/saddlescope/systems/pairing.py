@@ -36,6 +36,8 @@ def ode_of(game: Game, method: Method, order: int) -> tuple[Flow | None, Reason 
         return None, Reason("no-ode-prox", method=method.name)
     if order and not (game.constraint.smooth_faces or method.rule.continuous):
         return None, Reason("no-ode-curved", method=method.name)
+    if method.schedule or (not method.rule.continuous and Map(game, method).clock):
+        return None, Reason("no-ode-changing", method=method.name)
     flow, trial = Flow(game, method, order), Flow(stage(game, method), method, 0)
     if obstacle := trial.resolution.obstacle(trial.p):
         return None, obstacle

@@ -30,7 +30,7 @@ VERBS = {
     ),
     "run": Verb(
         "run a method from a start, and decide its fate",
-        keywords=("start", "box", "order", "steps", "budget", "ode", "batch", "seed"),
+        keywords=("start", "box", "order", "steps", "budget", "ode", "batch", "noise", "seed"),
     ),
     "bifurcate": Verb(
         "find where stability changes as a parameter varies",
@@ -61,8 +61,8 @@ VERBS = {
         keywords=("start", "box", "order", "seconds"),
     ),
     "cloud": Verb(
-        "predict how far minibatch noise keeps a run from the point",
-        keywords=("start", "batch", "accuracy", "seed"),
+        "predict how far noise keeps a run from the point",
+        keywords=("start", "batch", "noise", "accuracy", "seed"),
     ),
     "report": Verb(
         "write one page that explains a game",

@@ -176,8 +176,8 @@ def _point(
     for label, (system, flow) in pairs.items():
         local = site.local(system)
         ode = local if system.method.rule.continuous else site.local(flow) if flow else None
-        if system.method.seeks and local.judgement.code == "moves-on":
-            ode = None  # Its linearisation would describe a rest point, which this is not.
+        if local.trend or (system.method.seeks and local.judgement.code == "moves-on"):
+            ode = None  # It has no Jacobian here either, or this is no rest point of it.
         found, steps = side_by_side(site, local, ode, norm)
         if local.attracts and kind.not_minimax:
             found.notes.append(Reason("attracted-to-non-minimax"))
@@ -210,12 +210,12 @@ def _own_point(label: str, point: Stationary, box: Floats, pairs: dict[str, tupl
 
 
 def _advised(found: MethodVerdict, local: Local, steps: Stability | None, adviser: Adviser) -> MethodVerdict:
-    if found.verdict in ("unstable", "neutral") and not local.point.dimension:
+    if found.verdict in ("unstable", "neutral") and not (local.point.dimension or local.trend):
         found = replace(found, remedies=adviser.remedies(local, steps), alternatives=adviser.alternatives(local.system))
     if steps and steps.fastest:
         step, rate = steps.fastest
         if confirmed(Local.of(local.system.with_step(step), local.point)):
-            found = replace(found, fastest_step=step, fastest_radius=float(np.exp(rate)))
+            found = replace(found, fastest_step=step, fastest_radius=float(np.exp(rate / local.system.method.period)))
     return found
 
 

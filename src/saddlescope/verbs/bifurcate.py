@@ -10,7 +10,7 @@ from ..methods.contract import Method
 from ..numerics.arrays import Floats
 from ..reasons import Reason
 from ..systems.ranges import Range
-from .inputs import Box, Methods, Vary, box_echo, box_for, methods_for, ranges_for, step_from
+from .inputs import Box, Methods, Vary, at_zeros_of_f, box_echo, box_for, methods_for, ranges_for, step_from
 from .result import Problem, Result, Setting, verb
 
 
@@ -55,6 +55,7 @@ def bifurcate(
     """Follow every stationary point in the box, or the one near `start`, as one parameter varies."""
     (span,) = ranges_for(vary, 1)
     chosen = methods_for(game, methods, step_from([span]))
+    at_zeros_of_f(game, chosen, "bifurcate")
     corners = box_for(game, box)
     systems, notes = systems_for(game, chosen, order)
     guess = None if start is None else game.point(start)

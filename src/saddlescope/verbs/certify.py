@@ -30,7 +30,7 @@ from ..stability.starts import by_newton
 from ..systems import ode_of, primary
 from ..systems.stationarity import Stationarity, Stationary
 from .basins import Basins, basins
-from .inputs import Box, Methods, box_for, methods_for, start_for
+from .inputs import Box, Methods, box_for, methods_for, start_for, with_jacobians
 from .result import Problem, Result, Setting, verb
 
 SECONDS = 6.0
@@ -139,6 +139,9 @@ def certify(
     After about `seconds` it returns what it has proved so far.
     """
     chosen = methods_for(game, methods)
+    with_jacobians(game, chosen, "certify")
+    if any(method.schedule for method in chosen.values()):
+        raise InputError("The proofs take one constant step. Use analyze for a schedule.")
     corners = box_for(game, box)
     seconds = positive(seconds, "The time allowed")
     guess = None if start is None else start_for(game, start)

@@ -12,7 +12,6 @@ import numpy as np
 
 from ..errors import InputError, positive, whole
 from ..games.game import Game
-from ..methods.contract import Method
 from ..numerics.arrays import Floats
 from ..reasons import Reason
 from ..stability.judge import Verdict
@@ -27,6 +26,8 @@ from .result import Problem, Result, Setting, verb
 
 _DENSE = 24
 _DRAWS = 4096
+_WORK = 5e7  # Noise on a formula is cheap to draw, so it gets as many draws as so many operations allow.
+_BATCH = 10
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Cloud(Result):
     settings: dict[str, Setting]
     point: Floats
     batch: int
+    noise: float | None
     accuracy: float | None
     clouds: dict[str, Spread]
 
@@ -56,37 +58,42 @@ def cloud(
     game: Game,
     methods: Methods = None,
     *,
-    batch: int = 10,
+    batch: int | None = None,
+    noise: float | None = None,
     accuracy: float | None = None,
     start: Any = None,
     seed: int = 0,
 ) -> Cloud:
-    """Predict the cloud about the stationary point near `start`; with `accuracy`, also the batch that reaches it."""
+    """Predict the cloud about the stationary point near `start`; with `accuracy`, also the batch that reaches it.
+
+    A `batch` has 10 samples by default. With `noise`, each sample is F plus Gaussian noise of that standard
+    deviation, and the default is one.
+    """
     chosen, seed = methods_for(game, methods), whole(seed, "The seed", 0, 2**31)
     at_zeros_of_f(game, chosen, "cloud")
     accuracy = None if accuracy is None else positive(accuracy, "The accuracy")
-    for method in chosen.values():  # Bad input is refused before the search begins.
-        batch = Minibatches(game, method, batch).batch
+    if batch is None:
+        batch = _BATCH if noise is None else 1
+    noisy = {label: Minibatches(game, method, batch, noise) for label, method in chosen.items()}
     guess = game.guess if start is None else game.point(start)
     points = find_points(primary(game, next(iter(chosen.values()))), box_for(game, None), guess).points
     if not points:
         raise InputError("No stationary point was found from the start. Give a start nearer to one.")
-    shifted = biased(game, points[0].z)
-    clouds = {label: _spread(game, m, points[0], batch, accuracy, seed, shifted) for label, m in chosen.items()}
+    shifted = noise is None and biased(game, points[0].z)
+    clouds = {label: _spread(each, points[0], accuracy, seed, shifted) for label, each in noisy.items()}
     return Cloud(
         problem=Problem.of(game),
         settings=Setting.of(chosen),
         point=points[0].z,
-        batch=batch,
+        batch=int(batch),
+        noise=noise,
         accuracy=accuracy,
         clouds=clouds,
     )
 
 
-def _spread(
-    game: Game, method: Method, point: Stationary, batch: int, accuracy: float | None, seed: int, shifted: bool
-) -> Spread:
-    local = Local.of(Minibatches(game, method, batch).fluid, point)
+def _spread(noisy: Minibatches, point: Stationary, accuracy: float | None, seed: int, shifted: bool) -> Spread:
+    local = Local.of(noisy.fluid, point)
     verdict = local.judgement.verdict
     if verdict != "attracting":
         return Spread(verdict, reason=Reason("fluid-limit-not-attracting", verdict=verdict, why=local.judgement.reason))
@@ -96,10 +103,12 @@ def _spread(
         return Spread(verdict, reason=Reason("biased-minibatches"))
 
     def predict(batch: int) -> tuple[float, float]:
-        return (_solved if local.system.size <= _DENSE else _summed)(Minibatches(game, method, batch), local, seed)
+        return (_solved if local.system.size <= _DENSE else _summed)(
+            Minibatches(noisy.fluid.game, noisy.fluid.method, batch, noisy.noise), local, seed
+        )
 
-    size, error = predict(batch)
-    wanted = _batch_for(accuracy, batch, size, lambda batch: predict(batch)[0]) if accuracy else None
+    size, error = predict(noisy.batch)
+    wanted = _batch_for(accuracy, noisy.batch, size, lambda batch: predict(batch)[0]) if accuracy else None
     if np.isfinite(size):
         return Spread(verdict, size=size, error=error, batch_for_accuracy=wanted)
     reason = Reason("mean-square-grows") if size > 0 else Reason("series-too-slow")
@@ -143,7 +152,7 @@ def _solved(noisy: Minibatches, local: Local, seed: int) -> tuple[float, float]:
         return np.inf, np.nan
     # The trace of X is linear in Q, so each kick gives one estimate of it.
     weight = np.linalg.solve(np.eye(size**2) - squared.T, np.diag(np.arange(size) < n).ravel()).reshape(size, size)
-    kicks = _kicks(noisy, local, seed, _DRAWS)
+    kicks = _kicks(noisy, local, seed, max(_DRAWS, int(_WORK / noisy.step.cost) if noisy.noise else 0))
     return _root_of_mean((kicks @ weight * kicks).sum(axis=1))
 
 

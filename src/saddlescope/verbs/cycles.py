@@ -14,7 +14,7 @@ from ..reasons import Reason
 from ..records import unlisted
 from ..systems.ranges import Range
 from .bifurcate import Bifurcations
-from .inputs import Box, Methods, Vary, box_for, methods_for, ranges_for, step_from
+from .inputs import Box, Methods, Vary, box_for, methods_for, ranges_for, step_from, with_jacobians
 from .result import Problem, Result, Setting, verb
 
 
@@ -54,6 +54,7 @@ def cycles(
     chosen = methods_for(game, methods, step_from(spans))
     if not game.constraint.boxlike:
         raise InputError("Cycles are not solved for on a simplex or a ball, or with a prox term. Use basins or run.")
+    with_jacobians(game, chosen, "cycles")
     corners = box_for(game, box)
     systems, notes = systems_for(game, chosen, order)
     if not systems[0][1].algebra.dense or model not in (None, "map", "ode"):

@@ -10,6 +10,7 @@ from ..games.game import Game
 from ..methods.contract import Method, Rule, labels
 from ..methods.names import parse_methods
 from ..numerics.arrays import Floats
+from ..systems import primary
 from ..systems.ranges import Range
 from .result import MAX_LISTED
 
@@ -49,8 +50,20 @@ def methods_for(game: Game, methods: Methods, step: float | None = None, steples
     return dict(zip(labels(unique), unique, strict=True))
 
 
+def with_jacobians(game: Game, methods: Mapping[str, Method], verb: str) -> None:
+    """For a verb that rests on the Jacobian of one unchanging step."""
+    for label, method in methods.items():
+        system = primary(game, method)
+        if system.clock or not system.differentiable:
+            fault = "changes as the run goes on" if system.clock else "has no Jacobian at a solution"
+            raise InputError(
+                f"{verb} needs one step with one Jacobian, and that of {label} {fault}. Use analyze or run."
+            )
+
+
 def at_zeros_of_f(game: Game, methods: Mapping[str, Method], verb: str) -> None:
-    """For a verb that follows the zeros of F. In a zero-sum game, every method here rests on them."""
+    """For a verb that linearises at the zeros of F. In a zero-sum game, every method here rests on them."""
+    with_jacobians(game, methods, verb)
     for label, method in methods.items():
         if method.seeks and game.structure != "objective":
             raise InputError(

@@ -17,7 +17,7 @@ from .analyze import Analysis, analyze
 from .basins import Basins, basins
 from .bifurcate import Bifurcations, bifurcate
 from .cycles import Cycles, cycles
-from .inputs import Box, Methods, Vary, methods_for, ranges_for, step_from
+from .inputs import Box, Methods, Vary, methods_for, ranges_for, step_from, with_jacobians
 from .ode import Odes, ode
 from .result import Result, verb
 from .run import Run, run
@@ -66,6 +66,7 @@ def report(
     """The points, verdicts, ODEs, basins and cycles; with `vary`, also the transition. `save` writes the page."""
     spans = ranges_for(vary, 1) if vary else []
     chosen = methods_for(game, methods, step_from(spans))
+    with_jacobians(game, chosen, "report")
     listed = list(chosen.values())
     sampled = game.size <= _MOST_DRAWN and game.symbolic is not None
     drawn = sampled and game.constraint.boxlike

@@ -92,10 +92,17 @@ class Setting:
     method: str
     step: float | None
     ratio: float | tuple[float, ...]
+    schedule: str | None = None
+    """If there is one, `step` is its first step."""
+    period: int = 1
+    """The steps of a periodic schedule that are taken as one."""
 
     @classmethod
     def of(cls, methods: Mapping[str, Method]) -> dict[str, Setting]:
-        return {label: cls(str(m), m.step, m.ratios) for label, m in methods.items()}
+        return {
+            label: cls(str(m), m.step, m.ratios, m.schedule.text if m.schedule else None, m.period)
+            for label, m in methods.items()
+        }
 
 
 class Result:

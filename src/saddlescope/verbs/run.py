@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, whole
+from ..fates.means import mean_in_time, mean_iterate
 from ..fates.noisy import noisy_run
 from ..fates.orbit import Orbit
 from ..fates.outcome import Outcome
 from ..games.game import Game
-from ..methods.contract import Method
 from ..numerics.arrays import Floats
 from ..reasons import Reason
 from ..records import unlisted
 from ..stability.gap import duality_gap
-from ..systems import System, ode_of, primary
+from ..systems import Map, System, ode_of, primary
 from ..systems.noise import Minibatches
 from ..systems.orbits import Stepper
 from .inputs import Box, Methods, box_for, methods_for, start_for
@@ -30,11 +30,16 @@ MAX_BUDGET = 10**11
 @dataclass(frozen=True, kw_only=True)
 class Trajectory(Outcome):
     final: Floats
+    average: Floats
+    """Of all the iterates after the start; for the flow, over time."""
     steps: int | None
     """How many steps were taken; None for the flow."""
+    evaluations: int | None
+    """Of F, or of a product with its Jacobian, in those steps; None for the flow, and for a step with a solve."""
     time: float
     gap: float | None = None
     """The duality gap at the final point, where the game has one."""
+    average_gap: float | None = None
     ode: Trajectory | None = None
     states: Floats = unlisted()
     """Rows of z, from the start on. Late parts of a long run are thinned, unless `steps` was given."""
@@ -64,6 +69,7 @@ def run(
     ode: bool = False,
     order: int = 1,
     batch: int | None = None,
+    noise: float | None = None,
     seed: int = 0,
     box: Box = None,
 ) -> Run:
@@ -72,6 +78,7 @@ def run(
     `budget` caps the steps spent on deciding; the default is a few seconds' worth. With `steps`, exactly that
     many are taken and all are kept. With `ode`, the resolution ODE of the given order is run as well.
     With a `batch` size, every evaluation draws a fresh minibatch, reproducibly for a `seed`.
+    With `noise`, each adds Gaussian noise of that standard deviation to every component of F.
     `box` is only the region that the plot shows.
     """
     chosen, z = methods_for(game, methods), start_for(game, start)
@@ -87,13 +94,11 @@ def run(
         )
     runs, notes = {}, []
     for label, method in chosen.items():
-        if batch is None:
+        if batch is None and noise is None:
             runs[label] = trajectory(systems[label], z, steps, budget)
         else:
-            outcome, states, ticks = noisy_run(
-                Minibatches(game, method, batch), z, whole(seed, "The seed", 0, 2**31), steps, budget
-            )
-            runs[label] = _record(outcome, method, states, ticks, 1)
+            noisy = Minibatches(game, method.step_by_step, 1 if batch is None else batch, noise)
+            runs[label] = _noisy_trajectory(noisy, z, whole(seed, "The seed", 0, 2**31), steps, budget)
         runs[label] = _with_gap(runs[label], game)
         if ode and not method.rule.continuous:
             flow, obstacle = ode_of(game, method, order)
@@ -107,27 +112,49 @@ def run(
 
 
 def trajectory(system: System, z: Floats, steps: int | None = None, budget: int | None = None) -> Trajectory:
-    w = system.start(z)
-    orbit = Orbit(Stepper(system, w, budget or (steps if system.discrete else None)), w)
+    w, period = system.start(z), system.method.period
+    limit = budget or (steps if system.discrete else None)
+    orbit = Orbit(Stepper(system, w, limit and -(-limit // period)), w)
     outcome = orbit.outcome()
+    states, ticks = orbit.states, orbit.ticks * period
+    if period > 1:
+        system = Map(system.game, system.method.step_by_step).at(system.p)
+        w = system.start(z)
     if steps:
         states = Stepper(system, w).path(w, steps)
         ticks = np.arange(float(len(states)))
+    states = states[:, : system.n]
+    if isinstance(system, Map):
+        average = mean_iterate(states, ticks, w, lambda w, count: system.iterator()(w[None], system.p, count, 1)[0])
     else:
-        states, ticks = orbit.states, orbit.ticks
-    return _record(outcome, system.method, system.constraint.decoded(states[:, : system.n]), ticks, orbit.stepper.tick)
+        average = mean_in_time(states, ticks)
+    return _record(outcome, system, states, ticks, orbit.stepper.tick, average)
 
 
 def _with_gap(found: Trajectory, game: Game) -> Trajectory:
-    return replace(found, gap=duality_gap(game, found.final))
+    return replace(found, gap=duality_gap(game, found.final), average_gap=duality_gap(game, found.average))
 
 
-def _record(outcome: Outcome, method: Method, states: Floats, ticks: Floats, tick: float) -> Trajectory:
+def _noisy_trajectory(noisy: Minibatches, z: Floats, seed: int, steps: int | None, budget: int | None) -> Trajectory:
+    outcome, states, ticks = noisy_run(noisy, z, seed, steps, budget)
+    average = mean_iterate(states, ticks, noisy.start(z, seed), lambda w, count: noisy.run(w, count, 1))
+    return _record(outcome, noisy.fluid, states, ticks, 1, average)
+
+
+def _record(
+    outcome: Outcome, system: System, states: Floats, ticks: Floats, tick: float, average: Floats
+) -> Trajectory:
+    method, steps = system.method, int(ticks[-1])
+    states = system.constraint.decoded(states)
+    each = system.evaluations if isinstance(system, Map) else None
+    elapsed = method.schedule.total(steps) if method.schedule else float(ticks[-1])
     return Trajectory(
         **vars(outcome),
         final=states[-1],
-        steps=int(ticks[-1]) if method.step else None,
-        time=float(ticks[-1]) * (method.step or tick),
+        average=average,
+        steps=steps if method.step else None,
+        evaluations=None if each is None else each * steps,
+        time=elapsed * (method.step or tick),
         states=states,
         ticks=ticks if method.step else ticks * tick,
     )

@@ -26,7 +26,10 @@ class MethodVerdict:
     spectral_radius: float | None = None
     rate: float | None = None
     """The logarithm of the spectral radius; for the flow, the largest real part."""
+    power: float | None = None
+    """Under a step that changes, the p for which the distance goes like kᵖ."""
     multipliers: Complexes | None = None
+    """Under a periodic schedule, over the whole period; the radius and the rate are still for one step."""
     stable_steps: list[Interval] | None = None
     transverse_radius: float | None = None
     """On a continuum of solutions: the spectral radius across it, which is that of the distance to the set."""
@@ -62,6 +65,7 @@ def side_by_side(
 ) -> tuple[MethodVerdict, Stability | None]:
     """The three answers, and the scan that gave the stable steps."""
     judgement, spectrum = local.judgement, local.spectrum
+    period = local.system.method.period
     intervals, scan = _stable_steps(site, local)
     found = MethodVerdict(
         verdict=judgement.verdict,
@@ -70,10 +74,15 @@ def side_by_side(
         residual=local.linearisation.residual,
     )
     if judgement.informative:
-        found = replace(found, rate=spectrum.rate, cause=site.cause(local) if spectrum.grows else None)
+        found = replace(found, rate=local.rate, cause=site.cause(local) if spectrum.grows else None)
     if judgement.informative and spectrum.discrete:
         radius = float(np.abs(spectrum.multipliers).max(initial=0))
-        found = replace(found, spectral_radius=radius, multipliers=spectrum.multipliers)
+        found = replace(found, spectral_radius=radius ** (1 / period), multipliers=spectrum.multipliers)
+        if period > 1:
+            found.notes.append(Reason("judged-over-period", period=period, radius=radius))
+    if local.trend and judgement.verdict != "undecided":
+        radius_of_trend = None if local.rate is None else float(np.exp(local.rate))
+        found = replace(found, rate=local.rate, spectral_radius=radius_of_trend, power=local.power)
     if judgement.informative and local.point.dimension:
         found = _across_continuum(found, site, local)
     if ode:
@@ -97,10 +106,13 @@ def _across_continuum(own: MethodVerdict, site: Site, local: Local) -> MethodVer
     spectrum = local.spectrum.across(local.point.dimension)
     silent = spectrum.still.any()  # More modes stand still than the set accounts for, so J can't say where runs go.
     scan = site.steps(local) if "step" in local.system.knobs and not silent else None
+    period = local.system.method.period
     return replace(
         own,
-        transverse_radius=float(np.abs(spectrum.multipliers).max(initial=0)) if spectrum.discrete else None,
-        transverse_rate=spectrum.rate,
+        transverse_radius=float(np.abs(spectrum.multipliers).max(initial=0)) ** (1 / period)
+        if spectrum.discrete
+        else None,
+        transverse_rate=spectrum.rate / period,
         transverse_steps=scan.intervals if scan else None,
     )
 

@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -110,6 +111,9 @@ def ratios(given: float | Sequence[float]) -> str:
 
 def setting(s: Setting) -> str:
     parts = [f"step {num(s.step, 10)}"] if s.step else []
+    if s.schedule:
+        scaled = "" if s.step else ", scaled"
+        parts = [f"steps {s.schedule}{scaled}" + (f" (a period of {s.period}, judged as one)" if s.period > 1 else "")]
     parts += [f"ratio {ratios(s.ratio)}"] if s.ratio != 1 else []
     return f"{s.method} at {' and '.join(parts)}" if parts else s.method
 
@@ -157,7 +161,7 @@ def echo(
         rows.append(("prox terms", ", ".join(f"{term} for {player}" for player, term in problem.prox.items())))
     if settings:
         shown = [
-            Setting(s.method, None if "step" in varied else s.step, 1 if "ratio" in varied else s.ratio)
+            replace(s, step=None if "step" in varied else s.step, ratio=1 if "ratio" in varied else s.ratio)
             for s in settings.values()
         ]
         rows.append(("methods", "; ".join(map(setting, shown))))

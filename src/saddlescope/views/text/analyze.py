@@ -60,6 +60,8 @@ def _several(label: str, places: list[str], verdicts: list[MethodVerdict]) -> st
 
 def _single(label: str, where: str, v: MethodVerdict, flow: bool) -> str:
     speed = pace(v.rate, "time units" if flow else "steps")
+    if v.power is not None:
+        speed = f"going like k^{num(v.power)}"
     if v.verdict == "attracting":
         return f"{label} converges to {where} from nearby{f', its distance {speed}' if speed else ''}."
     if v.reason and v.reason.code == "drawn-to-continuum":

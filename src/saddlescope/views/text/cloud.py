@@ -13,4 +13,7 @@ def _spread(label: str, spread: Spread, result: Cloud) -> str:
     if spread.size is None:
         return f"{label} has no predicted cloud: {spread.reason}.{advice}"
     size = f"{num(spread.size, 3)} ± {num(spread.error, 1)}"
-    return f"With batches of {result.batch:,}, {label} settles at a root-mean-square distance of {size}.{advice}"
+    sources = [] if result.noise is None else [f"noise {num(result.noise)}"]
+    if result.batch > 1 or not sources:
+        sources.append(f"batches of {result.batch:,}")
+    return f"With {' in '.join(sources)}, {label} settles at a root-mean-square distance of {size}.{advice}"

@@ -9,13 +9,14 @@ from ..words import count, echo, num, page, point, sentence, table
 
 
 def text(result: Run) -> str:
-    header = ["method", "fate", "after", "final point"]
+    header = ["method", "fate", "after", "final point", "average"]
     rows = [
         [
             label,
             run.fate,
             f"time {num(run.time)}" if run.steps is None else count(run.steps, "step"),
             point(run.final, 6),
+            point(run.average, 6),
         ]
         for label, run in each(result)
     ]
