@@ -99,8 +99,6 @@ def _on_device(array: Array) -> Array:
 
 
 class JaxEngine:
-    math = jnp
-
     def __init__(self, data: Any = None) -> None:
         """`data` is passed to compiled code as an argument: as a constant it would be copied into every program."""
         with jax.enable_x64(True):
@@ -168,8 +166,8 @@ class JaxEngine:
     def concat(self, parts: Sequence[Array]) -> Array:
         return jnp.hstack(list(parts))
 
-    def apply(self, name: str, x: Array) -> Array:
-        return getattr(jnp, name)(x)
+    def apply(self, name: str, *arguments: Array) -> Array:
+        return getattr(jnp, name)(*arguments)
 
     def where(self, condition: Array, a: Array, b: Array) -> Array:
         return jnp.where(condition, a, b)

@@ -48,10 +48,6 @@ class Iterator(Protocol):
 
 
 class Engine(Protocol):
-    @property
-    def math(self) -> Any:
-        """Its elementwise functions, under C's names: `floor`, `log`, `fmin`."""
-
     def compile(self, f: Callable[..., Array], *sizes: int, matrix: bool = False) -> Compiled:
         """Trace `f` on vectors of these sizes. It returns a vector, or else a `matrix`."""
 
@@ -80,8 +76,8 @@ class Engine(Protocol):
 
     def concat(self, parts: Sequence[Array]) -> Array: ...
 
-    def apply(self, name: str, x: Array) -> Array:
-        """An elementary function, such as exp, of each entry."""
+    def apply(self, name: str, *arguments: Array) -> Array:
+        """An elementary function, such as exp or fmin, of each entry."""
 
     def where(self, condition: Array, a: Array, b: Array) -> Array: ...
 

@@ -28,7 +28,9 @@ class _Traced:
     def apply(self, operation: str, *arguments: Array) -> Array:
         if operation == "if_else_zero":
             return self._engine.where(arguments[0], arguments[1], 0.0)
-        return (_OPERATORS.get(operation) or getattr(self._engine.math, operation))(*arguments)
+        if operation in _OPERATORS:
+            return _OPERATORS[operation](*arguments)
+        return self._engine.apply(operation, *arguments)
 
     def call(self, function: GraphFunction, arguments: list[Array]) -> list[Array]:
         raise NotImplementedError

@@ -112,7 +112,6 @@ def _linear_solver(n: int) -> Any:
 
 class GraphEngine:
     node = ca.SX
-    math = ca
 
     def __reduce__(self) -> str:
         return "GRAPH"
@@ -197,8 +196,8 @@ class GraphEngine:
     def concat(self, parts: Sequence[Array]) -> Array:
         return ca.vertcat(*parts)
 
-    def apply(self, name: str, x: Array) -> Array:
-        return getattr(ca, name)(x)
+    def apply(self, name: str, *arguments: Array) -> Array:
+        return getattr(ca, name)(*arguments)
 
     def where(self, condition: Array, a: Array, b: Array) -> Array:
         return ca.if_else(condition, a, b)

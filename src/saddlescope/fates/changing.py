@@ -60,8 +60,9 @@ def in_own_time(batch: Batch, rows: Ints) -> None:
     if limit is None:
         return
     found = batch.sequel(limit, batch.window.last[rows, : limit.n])
-    robust = found.attracting | np.isin(found.fate, [FATES.index("diverges"), FATES.index("chaotic")])
-    kept = (robust | (not schedule.limit and bool(schedule.summable(2)))) & (found.fate != FATES.index("undecided"))
+    robust = found.attracting | (found.fate == FATES.index("diverges"))
+    exact = found.fate == FATES.index("chaotic") if schedule.limit else bool(schedule.summable(2))
+    kept = (robust | exact) & (found.fate != FATES.index("undecided"))
     for ending in np.unique(found.ending[kept]):
         alike = kept & (found.ending == ending)
         batch.settle(rows[alike], Ending(ending), found.attracting[alike])

@@ -121,7 +121,7 @@ def _read(given: Any) -> tuple[str, Callable[[Array], Array]]:
         raise InputError(f"A list of steps to repeat has from 1 to {MAX_PERIOD} of them, not {len(steps)}.")
 
     def repeated(k: Array) -> Array:
-        place = k - 1 - len(steps) * GRAPH.math.floor((k - 0.5) / len(steps))
+        place = k - 1 - len(steps) * GRAPH.apply("floor", (k - 0.5) / len(steps))
         return sum(step * (place == i) for i, step in enumerate(steps))
 
     return "[" + ",".join(f"{step:.10g}" for step in steps) + "]", repeated

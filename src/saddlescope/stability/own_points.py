@@ -9,7 +9,7 @@ from ..systems.linearisation import Dense
 from ..systems.stationarity import ON_THE_EDGE, Rest, Stationary
 from .local import Local
 
-_STARTS = 256
+_STARTS = 1024  # over the number of variables
 _MOST = 24
 _DEFINITE = 1e-9  # Of a Hessian's size: well above what rounding leaves of a zero eigenvalue.
 
@@ -26,7 +26,9 @@ def own_points(system: System, box: Floats, guess: Floats | None = None) -> list
         return bool(((box[0] - slack <= z) & (z <= box[1] + slack)).all())
 
     if guess is None:
-        roots, _ = multistart.search(equations, inside, np.empty((0, system.size)), _STARTS, _MOST)
+        roots, _ = multistart.search(
+            equations, inside, np.empty((0, system.size)), max(_STARTS // system.size, 2), _MOST
+        )
         guesses = sorted((root.point for root in roots), key=np.linalg.norm)
     else:
         guesses = [system.rest(guess)]
@@ -36,7 +38,8 @@ def own_points(system: System, box: Floats, guess: Floats | None = None) -> list
     points: list[Stationary] = []
     for point in (found[i] for i in np.flatnonzero(~found.solution).tolist()):
         known = (system.rest(other.z) for other in points if other.dimension)
-        if not any(continua.connected(equations, w, system.rest(point.z)) for w in known):
+        rests = Local.of(system, point).linearisation.rests  # Newton's method may have left the players' sets.
+        if rests and not any(continua.connected(equations, w, system.rest(point.z)) for w in known):
             points.append(system.algebra.with_dimension(system, point))
     return points
 

@@ -131,7 +131,7 @@ def _rescaled_orbits(system: System, z: Floats) -> tuple[Floats, float]:
         offsets[~offsets.any(axis=1)] = distance * np.cos(np.arange(system.n))  # It landed on the point.
         offsets *= distance / np.linalg.norm(offsets, axis=1, keepdims=True)
         move = system.motion(z + offsets)
-        offsets += move
+        offsets = system.constraint.project(z + offsets + move) - z
         growth[step] = np.log(np.maximum(np.linalg.norm(offsets, axis=1) / distance, _DISTANCE))
         size += float(np.abs(move).max()) / distance / _STEPS
     return growth, size

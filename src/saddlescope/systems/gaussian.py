@@ -3,6 +3,8 @@
 The counters are the halves of a Feistel network. All its numbers are whole and below 2⁵³, so doubles hold them exactly.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ..engines.base import Array, Engine
@@ -14,7 +16,7 @@ _KEYS = (27_798_137, 49_127_051, 15_838_245, 58_447_893, 34_061_739, 41_475_559)
 
 def gaussian(engine: Engine, seed: Array, count: Array, places: Array) -> Array:
     """A standard normal number for each of the whole numbers `places`."""
-    floor = engine.math.floor
+    floor = partial(engine.apply, "floor")
 
     def wrapped(number: Array) -> Array:
         return number - _HALF * floor(number / _HALF)
@@ -28,5 +30,5 @@ def gaussian(engine: Engine, seed: Array, count: Array, places: Array) -> Array:
     # The seed is scrambled first, or its neighbour would give the same numbers in other places.
     salts = scrambled(wrapped(seed), floor(seed / _HALF) + 64 * floor(count / _HALF), (0, 0))
     left, right = scrambled(wrapped(count), wrapped(places), salts)
-    radius = engine.math.sqrt(-2 * engine.math.log((left + 0.5) / _HALF))
-    return radius * engine.math.cos(2 * np.pi / _HALF * right)
+    radius = engine.apply("sqrt", -2 * engine.apply("log", (left + 0.5) / _HALF))
+    return radius * engine.apply("cos", 2 * np.pi / _HALF * right)

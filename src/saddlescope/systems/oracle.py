@@ -138,7 +138,10 @@ class GameOracle:
 
     def loss(self, z: Array, player: int = 0) -> Array:
         if self._game.losses is None:
-            raise _Lacking("the players' losses, and a field has none. Give an objective, or use --as losses.")
+            raise _Lacking(
+                "the players' losses, and a field has none: give an objective, or use --as losses. "
+                "Nor has the linear model by which a game of over 200 variables is analysed: use run."
+            )
         return self._game.losses(self.clip(z), self._values)[player]
 
     def gradient(self, z: Array, player: int = 0) -> Array:

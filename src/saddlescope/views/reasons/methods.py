@@ -25,7 +25,7 @@ WORDS: dict[str, str | Callable[..., str]] = {
     "decays-in-own-time": "summed over its changing steps, the decay is without end",
     "bounded-in-own-time": "summed over its changing steps, growth and decay are finite, to first order",
     "singular-under-changing-steps": "the Jacobian is singular, and the step changes as the run goes on",
-    "no-own-time": "the step changes as the run goes on, and settles into no trend that would decide it",
+    "no-own-time": "the step changes as the run goes on, and no trend of it is known that would decide it",
     "small-orbits-grow": "the step has no Jacobian here, so the rate is that of small orbits, which grow",
     "small-orbits-shrink": "the step has no Jacobian here, so the rate is that of small orbits, which shrink",
     "small-orbits-unclear": "the step has no Jacobian here, and small orbits give no clear rate",
