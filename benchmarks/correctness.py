@@ -50,9 +50,13 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0, help="the number of the first case")
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--verbs", nargs="+", choices=CHECKS, default=list(CHECKS))
+    parser.add_argument("--minutes", type=float, default=float("inf"), help="begin no case after so long")
     options = parser.parse_args()
-    results = []
+    results, deadline = [], time.monotonic() + 60 * options.minutes
     for number in range(options.first, options.first + options.cases):
+        if time.monotonic() > deadline:
+            print(f"The time ran out after {len(results)} cases.")
+            break
         family, case = draw(options.seed, number, options.families, options.verbs)
         began = time.process_time()
         found = grade(case)

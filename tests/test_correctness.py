@@ -119,3 +119,13 @@ def test_no_fate_depends_on_the_units_of_a_variable(growth, fate):
         return [(end.fate, end.attracting) for end in (run, *ends)]
 
     assert answers(1e-7) == answers(1e-4) == answers(1) == [(fate, True)] * 2
+
+
+@pytest.mark.slow
+def test_a_chaotic_set_does_not_take_the_basins_that_it_grazes():
+    game = ss.Game.from_field("10.01*(x1 - x2); x2 + x1*y1 - 24.05*x1; 2.686*y1 - x1*x2")
+    result = ss.basins(game, "flow", box=[(-20, 20), (-25, 25), (0, 45)], resolution=48)
+    chaos, *others = result.attractors
+    assert [end.fate for end in result.attractors] == ["chaotic", "converges", "converges"]
+    assert result.labels["flow"][0, 0] != chaos.label
+    assert sum(end.fraction for end in others) == approx(0.1024, abs=0.005)  # by the oracle, from every start

@@ -23,6 +23,7 @@ from .sorting import Sorter, untrapped
 MAX_ATTRACTORS = 400
 _SAME_POINT = 1e-9  # Of its size, beyond its own error: two runs to one point agree far better.
 _SAME_CYCLE = 1e-3  # The distance between the averages of two runs on one cycle, even if it has corners.
+_SAME_CHAOS = 0.5  # The same for a chaotic set: about four times the noise in so few samples.
 _SAMPLES = 128  # of a cycle, whose averages then agree that well
 _OWN_POINT = 1e-7  # Of the box: a stationary point this near an attracting one is that one.
 _PROBE_LEEWAY = 4  # A probe of a trap that works so many times harder than the attractor's own orbit has strayed.
@@ -193,11 +194,11 @@ class Attractors:
         self.sorter = replace(self.sorter, traps=[attractor.trap for attractor in self.found])
 
     @np.errstate(all="ignore")
-    def suspects(self, starts: Floats, label: int) -> Floats:
+    def suspects(self, starts: Floats, label: int, ticks: int) -> Floats:
         """Those starts that, run on without any trap, aren't then seen on this attractor; the furthest off first."""
         attractor, states = self.found[label], self.system.start(starts)
-        for share in (0.5, 1, 4):  # of the time that its discovery took, which is ample for most
-            states, misses = self._misses(attractor, states, int(share * attractor.ticks) + 1)
+        for share in (0.5, 1, 4):  # of the ticks, which are ample for most
+            states, misses = self._misses(attractor, states, int(share * ticks) + 1)
             away = np.flatnonzero(~(misses <= 1))
             away = away[np.argsort(misses[away])[::-1]]
             starts, states = starts[away], states[away]
@@ -208,10 +209,14 @@ class Attractors:
     def _misses(self, attractor: Attractor, states: Floats, ticks: int) -> tuple[Floats, Floats]:
         """The states so much later, and how far they then are from the attractor, where 1 is the most that is on it."""
         stepper, n = self.sorter.stepper, self.system.n
-        if attractor.outcome.fate == "cycles":
+        if attractor.shape and attractor.outcome.shape is not None:
             states = stepper(states, 1, ticks // 2 + 1)[:, 0]
             path = stepper(states, _SAMPLES, stride_for(ticks // 2 + 1, _SAMPLES))
-            return path[:, -1], attractor.averages.distance(Averages.of(path[..., :n])) / _SAME_CYCLE
+            distance = attractor.averages.distance(Averages.of(path[..., :n]))
+            if attractor.outcome.fate == "cycles":
+                return path[:, -1], distance / _SAME_CYCLE
+            # The holes in a chaotic set's samples are wide enough to hide another attractor, which the averages show.
+            return path[:, -1], np.maximum(attractor.shape.misses(path[:, -1]), distance / _SAME_CHAOS)
         states = stepper(states, 1, ticks)[:, 0]
         if attractor.shape:
             return states, attractor.shape.misses(states)

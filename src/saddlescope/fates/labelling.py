@@ -23,6 +23,9 @@ _CHECKING = 0.2  # of the work
 _CHECK = 2  # Checking a start takes about so many times the ticks that its attractor's discovery took.
 _OVERHEAD = 30  # Steps that it costs to make, sieve and store a start.
 _FEWEST_CHECKS, _MOST_CHECKS = 16, 2048  # for each attractor
+# Chaos takes long to name, so few starts can be run for as long. Its trap is the least sure, since the set is ragged
+# and may graze another basin. So this many times more starts are run too, for as many times less long.
+_BRIEFER = 32
 _IN_FULL = 4  # Of those that aren't seen to arrive, so many are put to the fate rules.
 _ROUNDS = 12  # of checking and relabelling
 _CHUNK = 2**20  # labels, so that no temporary is the size of a huge map
@@ -118,10 +121,15 @@ class Labelling:
         for label, attractor in enumerate(list(attractors.found)):
             rows = sample[labels == label]
             affordable = int(work * len(rows) / len(sample) / (_CHECK * attractor.ticks))
-            rows = rows[: np.clip(affordable, _FEWEST_CHECKS, _MOST_CHECKS)]
-            if rows.size:
-                starts = self.starts(rows)
-                suspects = attractors.suspects(starts, label)
+            count = int(np.clip(affordable, _FEWEST_CHECKS, _MOST_CHECKS))
+            checks = [(rows[:count], attractor.ticks)]
+            if attractor.outcome.fate == "chaotic":
+                checks.append((rows[count:][: _BRIEFER * count], attractor.ticks // _BRIEFER))
+            for chosen, ticks in checks:
+                if not chosen.size:
+                    continue
+                starts = self.starts(chosen)
+                suspects = attractors.suspects(starts, label, ticks)
                 wrong |= any(attractors.corrects(z, label) for z in suspects[:_IN_FULL])
                 self.checked += len(starts) - len(suspects[_IN_FULL:])
         return wrong
