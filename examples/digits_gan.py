@@ -1,4 +1,4 @@
-"""A convolutional GAN with batch norm and Adam, on handwritten digits, before and after the advised change of rates.
+"""A convolutional GAN with batch norm and Adam, on handwritten digits, before and after the advised change.
 
 The images are scikit-learn's copy of "Optical Recognition of Handwritten Digits" (E. Alpaydin and C. Kaynak, UCI
 Machine Learning Repository). Needs scikit-learn.
@@ -11,51 +11,43 @@ from torch.nn.functional import softplus
 
 import saddlescope as ss
 
-RATE, STEPS = 0.1, 400
-IMAGES = torch.tensor(load_digits().images, dtype=torch.float32)[:, None] / 8 - 1
+STEPS = 150
+torch.manual_seed(0)
+images = torch.tensor(load_digits().images, dtype=torch.float32)[:, None] / 8 - 1
+G = nn.Sequential(
+    nn.ConvTranspose2d(16, 16, 4), nn.BatchNorm2d(16), nn.ReLU(), nn.ConvTranspose2d(16, 1, 4, 2, 1), nn.Tanh()
+)
+D = nn.Sequential(
+    *(nn.Conv2d(1, 8, 4, 2, 1), nn.LeakyReLU(0.2)),
+    *(nn.Conv2d(8, 16, 4, 2, 1), nn.BatchNorm2d(16), nn.LeakyReLU(0.2)),
+    nn.Conv2d(16, 1, 2),
+)
+opt_g, opt_d = torch.optim.Adam(G.parameters(), 0.2), torch.optim.Adam(D.parameters(), 2e-3)
 
 
-def draw(size=32):
-    return IMAGES[torch.randint(len(IMAGES), (size,))], torch.randn(size, 16, 1, 1)
+def train_step():
+    real, fake = images[torch.randint(len(images), (32,))], G(torch.randn(32, 16, 1, 1))
+    opt_d.zero_grad()
+    (softplus(-D(real)) + softplus(D(fake.detach()))).mean().backward()
+    opt_d.step()
+    opt_g.zero_grad()
+    softplus(-D(fake)).mean().backward()
+    opt_g.step()
 
 
-def train(factor, steps):
-    torch.manual_seed(0)
-    generator = nn.Sequential(
-        nn.ConvTranspose2d(16, 32, 4), nn.BatchNorm2d(32), nn.SiLU(), nn.ConvTranspose2d(32, 1, 4, 2, 1), nn.Tanh()
-    )
-    discriminator = nn.Sequential(
-        *(nn.Conv2d(1, 16, 4, 2, 1), nn.SiLU()),
-        *(nn.Conv2d(16, 32, 4, 2, 1), nn.BatchNorm2d(32), nn.SiLU()),
-        nn.Conv2d(32, 1, 2),
-    )
-    networks = generator, discriminator
-    optimizers = [torch.optim.Adam(n.parameters(), factor * RATE, betas=(0.5, 0.999)) for n in networks]
-
-    def losses(batch):
-        real, noise = batch
-        fake = discriminator(generator(noise))
-        return softplus(-fake).mean(), softplus(-discriminator(real)).mean() + softplus(fake).mean()
-
-    for _ in range(steps):
-        batch = draw()
-        for player, optimizer in enumerate(optimizers):
-            optimizer.zero_grad()
-            losses(batch)[player].backward(inputs=list(networks[player].parameters()))
-            optimizer.step()
-    # A collapsed generator leaves most real images far from every sample.
-    distances = torch.cdist(IMAGES.flatten(1), generator(torch.randn(1000, 16, 1, 1)).flatten(1))
-    print(
-        f"After {steps} steps, a real image is on average {distances.amin(dim=1).mean():.2f} from the nearest sample\n"
-    )
-    return losses, optimizers
+def distance():
+    """A poor or collapsed generator leaves most real images far from every sample."""
+    return torch.cdist(images[:500].flatten(1), G(torch.randn(300, 16, 1, 1)).flatten(1)).amin(dim=1).mean()
 
 
-print("As it is")
-losses, optimizers = train(1, STEPS)
-result = ss.diagnose(losses, optimizers, "alternating", batches=[draw()], budget=120, rollout=30)
-print(result, "\n")
+def train():
+    for _ in range(STEPS):
+        train_step()
+    print(f"After {STEPS} steps, a real image is on average {distance():.2f} from the nearest sample")
 
-factor = next(rollout.value for rollout in result.rollouts if rollout.change == "lower rates")
-print(f"From the start again, with the rates multiplied by {factor}, as advised")
-train(factor, STEPS)
+
+train()
+report = ss.diagnose(step=train_step, state=[G, D, opt_g, opt_d], score=lambda: -distance(), horizon=STEPS, budget=60)
+print(f"\n{report}\n")
+report.apply()
+train()

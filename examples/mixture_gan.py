@@ -1,4 +1,4 @@
-"""A GAN on a ring of Gaussians whose rates are too high, and the same run at the advised rates."""
+"""A GAN on a ring of Gaussians that fails, the advice that a race gives, and the same run after it."""
 
 import math
 
@@ -8,50 +8,41 @@ from torch.nn.functional import softplus
 
 import saddlescope as ss
 
-RATES, STEPS = (0.3, 1.0), 2000
+STEPS = 600
+torch.manual_seed(0)
 angles = torch.arange(4) * math.pi / 2
-CENTRES = 2 * torch.stack([angles.cos(), angles.sin()], dim=1)
+centres = 2 * torch.stack([angles.cos(), angles.sin()], dim=1)
+G, D = (
+    nn.Sequential(nn.Linear(2, 32), nn.LeakyReLU(0.2), nn.Linear(32, 32), nn.LeakyReLU(0.2), nn.Linear(32, outputs))
+    for outputs in (2, 1)
+)
+opt_g, opt_d = torch.optim.Adam(G.parameters(), 5e-3), torch.optim.Adam(D.parameters(), 3e-3)
 
 
-def network(inputs, outputs):
-    return nn.Sequential(nn.Linear(inputs, 32), nn.Tanh(), nn.Linear(32, 32), nn.Tanh(), nn.Linear(32, outputs))
+def train_step():
+    real, fake = centres[torch.randint(4, (64,))] + 0.2 * torch.randn(64, 2), G(torch.randn(64, 2))
+    opt_d.zero_grad()
+    (softplus(-D(real)) + softplus(D(fake.detach()))).mean().backward()
+    opt_d.step()
+    opt_g.zero_grad()
+    softplus(-D(fake)).mean().backward()
+    opt_g.step()
 
 
-def draw(size=128):
-    return CENTRES[torch.randint(len(CENTRES), (size,))] + 0.2 * torch.randn(size, 2), torch.randn(size, 2)
+def quality():
+    """The share of samples that are on a Gaussian, counting at most a quarter for each."""
+    near = torch.cdist(G(torch.randn(1000, 2)), centres) < 0.6
+    return near.float().mean(dim=0).clamp(max=1 / 4).sum()
 
 
-def train(factor, steps):
-    torch.manual_seed(0)
-    generator, discriminator = networks = network(2, 2), network(2, 1)
-    optimizers = [torch.optim.SGD(n.parameters(), factor * lr, 0.5) for n, lr in zip(networks, RATES, strict=True)]
-
-    def losses(batch):
-        real, noise = batch
-        fake = discriminator(generator(noise))
-        return softplus(-fake).mean(), softplus(-discriminator(real)).mean() + softplus(fake).mean()
-
-    for _ in range(steps):
-        batch = draw()
-        for player, optimizer in enumerate(optimizers):
-            optimizer.zero_grad()
-            losses(batch)[player].backward(inputs=list(networks[player].parameters()))
-            optimizer.step()
-    near = torch.cdist(generator(torch.randn(2000, 2)), CENTRES) < 0.6
-    covered = int((near.float().mean(dim=0) > 0.1).sum())
-    share = near.any(dim=1).float().mean()
-    print(f"After {steps} steps: {covered} of {len(CENTRES)} Gaussians covered, {share:.0%} of samples on one\n")
-    return losses, optimizers
+def train():
+    for _ in range(STEPS):
+        train_step()
+    print(f"After {STEPS} steps, {quality():.0%} of samples are where they should be")
 
 
-print("As it is")
-train(1, STEPS)
-
-print("Early in that run, before the generator has been thrown out of the discriminator's reach")
-losses, optimizers = train(1, 30)
-result = ss.diagnose(losses, optimizers, "alternating", batches=[draw() for _ in range(3)], budget=120)
-print(result, "\n")
-
-factor = next(rollout.value for rollout in result.rollouts if rollout.change == "lower rates")
-print(f"From the start again, with the rates multiplied by {factor}, as advised")
-train(factor, STEPS)
+train()
+report = ss.diagnose(step=train_step, state=[G, D, opt_g, opt_d], score=quality, horizon=STEPS, budget=100)
+print(f"\n{report}\n")
+report.apply()
+train()

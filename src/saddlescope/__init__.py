@@ -11,6 +11,8 @@ if TYPE_CHECKING:  # A test holds these to `__all__`.
     from .games.game import Game as Game
     from .methods.contract import Oracle as Oracle
     from .methods.contract import method as method
+    from .training.pytorch.optimisers import add_lookahead as add_lookahead
+    from .training.pytorch.optimisers import add_optimism as add_optimism
     from .verbs.analyze import analyze as analyze
     from .verbs.basins import basins as basins
     from .verbs.bifurcate import bifurcate as bifurcate
@@ -36,6 +38,8 @@ _HOMES = {
     "Monitor": "verbs.monitor",
     "Oracle": "methods.contract",
     "method": "methods.contract",
+    "add_lookahead": "training.pytorch.optimisers",
+    "add_optimism": "training.pytorch.optimisers",
     "load": "views.store",
     **{verb: f"verbs.{verb}" for verb in _VERBS},
 }

@@ -41,6 +41,11 @@ class Arnoldi:
         """H, the projection of A on the basis."""
         return self._h[: self.size, : self.size]
 
+    @property
+    def leak(self) -> Floats:
+        """bᵀ, as one row: how much of each product leaves the basis."""
+        return self._h[self.size : self.size + 1, : self.size]
+
     def extend(self, steps: int) -> None:
         for k in range(self.size, min(self.size + steps, self.room)):
             w = np.array(self.product(self._basis[k]), dtype=self._basis.dtype)

@@ -39,6 +39,8 @@ class Evidence:
     """The method stays at the point."""
     stationary: Flags = True
     """False for a reading in the middle of a run."""
+    curvature_only: Flags = False
+    """Whatever grows does so from negative curvature, which any run meets on its way."""
     degenerate: Flags = False
     """J is singular within the point's error."""
     dimension: Ints | int = 0
@@ -80,6 +82,7 @@ RULES = (
     Rule("step-not-finite", "undecided", lambda e: _no(e.defined), voids=True),
     Rule("memory-never-fades", "undecided", lambda e: _no(e.forgets), voids=True),
     Rule("moves-on", "unstable", lambda e: _no(e.rests), voids=True),
+    Rule("curved-on-the-way", "undecided", lambda e: e.spectrum.grows & e.curvature_only & _no(e.stationary)),
     Rule("mode-grows", "unstable", lambda e: e.spectrum.grows, evident=True),
     Rule("not-stationary", "undecided", lambda e: _no(e.stationary)),
     Rule("shear", "unstable", lambda e: e.linear & e.sheared),
@@ -136,20 +139,26 @@ class FlowModes(NamedTuple):
     """Of the values, beyond rounding."""
 
 
-def causes(increments: Complexes, shapes: Complexes, flow: FlowModes) -> tuple[NDArray[np.str_], Complexes]:
+def causes(
+    increments: Complexes, shapes: Complexes, flow: FlowModes, short: float = 0.0
+) -> tuple[NDArray[np.str_], Complexes]:
     """Why each mode of a step would grow, and the eigenvalue of J that it comes from.
 
     `increments` are the multipliers less 1, and the columns of `shapes` the modes, in the flow's units. A mode is
     traced to the flow's mode that it most resembles. If the flow leaves along that, the game is at fault; otherwise
-    the step is, by turning the mode or by passing the point, whichever J does more of.
+    the step is, by turning the mode or by passing the point, whichever J does more of. A step along an
+    eigenvalue below `short` is known to stop short of the point.
     """
     nearest = np.abs(flow.vectors.conj().T @ shapes).argmax(axis=0)
     origins = flow.values[nearest]
-    flips = (np.abs(increments.imag) <= _REAL * np.abs(increments)) & (increments.real < -1)
+    real = np.abs(increments.imag) <= _REAL * np.abs(increments)
+    flips = real & (increments.real < -1)
     tests: list[tuple[Bools, Cause]] = [
         (flips, "overshoot"),
         (origins.real < -flow.error[nearest], "negative curvature"),
         (np.abs(origins.imag) > np.abs(origins.real), "rotation"),
         (origins.real < 0, "negative curvature"),
+        # A mode that creeps away without turning under a step that stops short, has overshot nothing.
+        (real & (increments.real > 0) & (np.abs(origins) < short), "negative curvature"),
     ]
     return np.select([test for test, _ in tests], [cause for _, cause in tests], "overshoot"), origins

@@ -1,4 +1,4 @@
-"""Remedies for each cause, tried with copies of the real optimisers on the real losses."""
+"""Two runs a hair apart along each growing mode. This shows whether a mode is real, not whether training succeeds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,108 +9,126 @@ from numpy.linalg import norm
 
 from ..numerics.arrays import Floats
 from ..records import unlisted
-from .checkpoint import Checkpoint
-from .modes import Cause
-from .reading import Finding, Reading
+from .candidates import rounded
+from .examination import Examination
+from .loop import Loop, Setup
+from .rates import Cause
+from .reading import Finding
+from .run import Change, Run, Weights, flat
 
-Change = Literal["none", "lower rates", "damp", "alternate", "look ahead", "regularise"]
+Remedy = Literal["none", "lower rates", "damp", "alternate", "look ahead", "regularise"]
 Outcome = Literal["shrinks", "holds", "rises and falls", "grows more slowly", "grows"]
 _RUNAWAY = 1e3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rollout:
-    """Two runs that start a hair apart along a growing mode, with one change made to the training."""
-
     cause: Cause
-    change: Change
+    change: Remedy
     value: float | None
     """The factor on the rates, or the strength of the penalty."""
     steps: int
     gap: float
     """The greatest distance between the runs in the last fifth of the steps, over that at the start."""
     gradient_norm: float
-    """‖F‖ of the unchanged losses at the end."""
+    """‖F‖ at the end."""
     outcome: Outcome
     gaps: Floats = unlisted()
 
 
-def rollouts(reading: Reading, most: int) -> list[Rollout]:
-    """For each cause, the training as it is and then with each remedy."""
+def rollouts(setup: Setup, loop: Loop, examined: Examination, most: int) -> list[Rollout]:
+    """For each cause, the training as it is and with each remedy. Curvature on the way needs none."""
     found = []
-    for finding in reading.findings if most else []:
+    for finding in examined.reading.findings if most else []:
+        if finding.cause == "negative real part" and not examined.stationary:
+            continue
         steps = int(min(most, max(20, 4 * finding.doubling_steps)))
-        found.append(before := _try(reading.at, finding, "none", None, steps))
-        for change, value in _remedies(reading, finding.cause):
-            after = _try(reading.at, finding, change, value, steps)
+        found.append(before := _try(setup, loop, examined, finding, ("none", None), steps))
+        for remedy in _remedies(setup, examined, finding):
+            after = _try(setup, loop, examined, finding, remedy, steps)
             slower = after.outcome == "grows" and after.gap ** (1 / after.steps) < before.gap ** (0.75 / before.steps)
             found.append(replace(after, outcome="grows more slowly") if slower else after)
     return found
 
 
-def _remedies(reading: Reading, cause: Cause) -> Iterator[tuple[Change, float | None]]:
-    if cause == "negative real part":
-        yield "regularise", _strength(reading, cause)
+def _remedies(setup: Setup, examined: Examination, finding: Finding) -> Iterator[tuple[Remedy, float | None]]:
+    if finding.cause == "negative real part":
+        yield "regularise", _strength(examined, finding)
         return
-    if cause == "rotation":
-        yield "damp", _strength(reading, cause)
-        if len(reading.at.stages) == 1 and len(reading.at.stages[0]) > 1:
+    if finding.cause == "rotation":
+        yield "damp", _strength(examined, finding)
+        if len(setup.form.stages[0]) > 1:
             yield "alternate", None
         yield "look ahead", None
-    if reading.ceiling.factor and (cause == "overshoot" or reading.ceiling.factor > 0.1):
-        yield "lower rates", _rounded(reading.ceiling.factor / 2)
+    ceiling = examined.reading.ceiling.factor
+    if ceiling and (finding.cause == "overshoot" or ceiling > 0.1):
+        yield "lower rates", rounded(ceiling / 2)
 
 
-def _strength(reading: Reading, cause: Cause) -> float:
-    """Twice the penalty that would, to first order, just stop the fastest modes of this cause."""
-    modes, space, needs = reading.modes, reading.space, []
-    for i in np.flatnonzero(modes.growing & (modes.causes == cause))[:8]:
-        rate = norm(space.scale * space.lift(np.sqrt(reading.model.gain[:, 0]) * modes.vectors[:, i])) ** 2
-        needs.append(max(modes.growth[i], -modes.flows[i].real) / rate)
-    return _rounded(2 * max(needs))
+def _strength(examined: Examination, finding: Finding) -> float:
+    """Twice the penalty that would, to first order, just stop this mode."""
+    step, direction = examined.step, finding.direction
+    rate = norm(step.update(direction / norm(direction), 1.0)) / norm(step.field_product(direction / norm(direction)))
+    return rounded(2 * max(finding.growth, -finding.flow.real) / float(rate * step.gain.mean()))
 
 
-def _rounded(value: float) -> float:
-    """What is tried is exactly what is printed."""
-    return float(f"{value:.2g}")
-
-
-def _try(at: Checkpoint, finding: Finding, change: Change, value: float | None, steps: int) -> Rollout:
-    size = at.trainer.eps**0.5 / 3 * max(1.0, float(norm(at.point)))
-    start = np.clip(at.point + size * finding.direction / norm(finding.direction), at.low, at.high)
-    if norm(start - at.point) < size / 2:  # The mode points out of bounds, so its opposite is followed.
-        start = np.clip(at.point - size * finding.direction / norm(finding.direction), at.low, at.high)
-    gaps = [1.0]
-    for here, there in zip(_run(at, at.point, change, value), _run(at, start, change, value), strict=True):
-        # Runs that fly off together may round to the same numbers, which is no sign of closing up.
-        lost = not at.trainer.eps * norm(there) < size * _RUNAWAY**0.5
-        gaps.append(np.inf if lost else float(norm(there - here) / norm(start - at.point)))
-        if len(gaps) > steps or not gaps[-1] < _RUNAWAY:
-            break
+def _try(
+    setup: Setup, loop: Loop, examined: Examination, finding: Finding, remedy: tuple[Remedy, float | None], steps: int
+) -> Rollout:
+    change, value = remedy
+    step = examined.step
+    form = setup.alternated if change == "alternate" else replace(setup.form, ahead=change == "look ahead")
+    if value and change in ("damp", "regularise"):
+        form = replace(form, penalty=value, centred=change == "damp")
+    size = step.recording.eps**0.5 / 3 * max(1.0, float(norm(step.weights)))
+    nudge = size * finding.direction / norm(finding.direction)
+    run = loop.run(form)
+    with run.opened():
+        if value and change == "lower rates":
+            run.make(Change("rates", dict.fromkeys(range(len(run.players)), value)))
+        gaps = _gaps(run, {layer.name: nudge[layer.span] for layer in step.layers}, steps, step.recording.eps)
+        field = _field_norm(run)
     # An oscillating gap passes near zero, so one step's value would mislead.
     gap = float(np.max(gaps[-max(2, len(gaps) // 5) :]))
     outcome: Outcome = "shrinks" if gap < 0.95 else "holds" if gap <= 1.1 else "grows"
     if outcome != "shrinks" and max(gaps) > 1.25 * gap:
         outcome = "rises and falls"
-    field = float(norm(at.field_at(there, at.trainer.gradient(there))))
-    return Rollout(finding.cause, change, value, len(gaps) - 1, gap, field, outcome, np.array(gaps))
+    return Rollout(
+        cause=finding.cause,
+        change=change,
+        value=value,
+        steps=len(gaps) - 1,
+        gap=gap,
+        gradient_norm=field,
+        outcome=outcome,
+        gaps=np.array(gaps),
+    )
 
 
-def _run(at: Checkpoint, z: Floats, change: Change, value: float | None) -> Iterator[Floats]:
-    stepper = at.trainer.stepper(value if value and change == "lower rates" else 1.0)
-    everyone = sorted({player for stage in at.stages for player in stage})
-    stages = [(player,) for player in everyone] if change == "alternate" else at.stages
+def _field_norm(run: Run) -> float:
+    run.make(Change("rates", dict.fromkeys(range(len(run.players)), 0.0)))  # So that all are taken at the same weights.
+    return float(norm(flat(run.watched_step().field)))
 
-    def step(players: tuple[int, ...], z: Floats, ahead: Floats) -> Floats:
-        gradient = at.trainer.gradient(ahead)
-        if value and change in ("damp", "regularise"):
-            gradient = gradient + at.sign * value * (ahead - at.point if change == "damp" else ahead)
-        return np.clip(stepper(players, z, gradient), at.low, at.high)
 
-    while True:
-        if change == "look ahead":
-            z = step(tuple(everyone), z, step(tuple(everyone), z, z))
-        else:
-            for players in stages:
-                z = step(players, z, z)
-        yield z
+def _gaps(run: Run, nudge: Weights, steps: int, eps: float) -> list[float]:
+    """Leaves the run at the end of the nudged one. The two take turns, ten steps at a time, to spare memory."""
+    size, gaps, here = float(norm(flat(nudge))), [1.0], run.save()
+    run.move(nudge)
+    there = run.save()
+    while len(gaps) <= steps:
+        run.load(here)
+        path = []
+        for _ in range(min(10, steps + 1 - len(gaps))):
+            run.step()
+            path.append(flat(run.weights()))
+        here = run.save()
+        run.load(there)
+        for weights in path:
+            run.step()
+            # Runs that fly off together may round to the same numbers, which is no sign of closing up.
+            lost = not eps * norm(weights) < size * _RUNAWAY**0.5
+            gaps.append(np.inf if lost else float(norm(flat(run.weights()) - weights)) / size)
+            if not gaps[-1] < _RUNAWAY:
+                return gaps
+        there = run.save()
+    return gaps

@@ -1,7 +1,7 @@
-"""Why a real training run oscillates or blows up, and which knob to turn."""
+"""Why a real training run oscillates or blows up, and the one change that helps."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -11,20 +11,25 @@ from ..errors import InputError, positive, whole
 from ..numerics.arrays import Complexes, Floats
 from ..reasons import Reason
 from ..records import unlisted
-from ..stability.judge import Verdict, judge
-from ..training import stationarity
-from ..training.checkpoint import Bounds, Checkpoint, Setup
-from ..training.checks import check
-from ..training.ends import Ends, ends
-from ..training.modes import Cause
-from ..training.reading import Finding, Reading, random_start, room_for
+from ..stability.judge import Verdict
+from ..training.advice import Advice, Trial, advise, presented
+from ..training.candidates import Signs
+from ..training.examination import Effort, Examination, obstructed
+from ..training.loop import Bounds, Setup
+from ..training.memory import Plan
+from ..training.modes import Modes
+from ..training.opening import checked_knobs, run_of
+from ..training.rates import Cause
+from ..training.reading import Finding
 from ..training.rollouts import Rollout, rollouts
+from ..training.run import Knobs, NoJacobian, Run
 from .result import Result, verb
 
 _MOST_BATCHES = 100
+_HORIZON = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Batch:
     """The main numbers, on one of several batches."""
 
@@ -35,42 +40,67 @@ class Batch:
     step_ceiling: float
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Diagnosis(Result):
+    """The numbers are NaN where the step couldn't be linearised; `reason` then says why."""
+
+    advice: Advice
+    trials: list[Trial]
     verdict: Verdict
     reason: Reason
-    stationary: bool
-    gradient_norm: float
-    growth: float
+    stationary: bool = False
+    gradient_norm: float = np.nan
+    growth: float = np.nan
     """Of the fastest growing mode: the logarithm of its multiplier's size, per step."""
-    growth_error: float
-    step_ceiling: float
+    growth_error: float = np.nan
+    step_ceiling: float = np.nan
     """The factor by which all learning rates can be multiplied before a mode overshoots or spirals out."""
-    ceiling_cause: Cause | None
-    ceiling_is_upper_bound: bool
-    causes: list[Finding]
-    rollouts: list[Rollout]
-    eigenvalues: Complexes
+    ceiling_cause: Cause | None = None
+    ceiling_is_upper_bound: bool = True
+    causes: list[Finding] = field(default_factory=list)
+    rollouts: list[Rollout] = field(default_factory=list)
+    eigenvalues: Complexes = field(default_factory=lambda: np.zeros(0, complex))
     """Of J, largest first: all of them, or else those that converged and the two ends."""
-    residuals: Floats
-    neutral_modes: int
-    parameters: int
+    residuals: Floats = field(default_factory=lambda: np.zeros(0))
+    neutral_modes: int = 0
+    parameters: int = 0
     """How many can move."""
-    order: str
-    updates: list[int]
-    products: int
-    batches: list[Batch]
-    notes: list[Reason]
-    modes: Any = unlisted()
-    evidence: Any = unlisted()
+    order: str = "as written"
+    updates: list[int] = field(default_factory=list)
+    products: int = 0
+    calls: int = 0
+    """Of the step."""
+    batches: list[Batch] = field(default_factory=list)
+    notes: list[Reason] = field(default_factory=list)
+    modes: Modes | None = unlisted()
+    mode_causes: Any = unlisted()
+    _pending: list[Run] = unlisted()
+
+    def apply(self) -> Any:
+        """Make the advised change to the live optimisers, once. With JAX, this returns the changed step."""
+        if not self._pending:
+            raise InputError("This advice has been applied already, or is a copy. Diagnose again for the next change.")
+        changed = self._pending[0].apply(self.advice.action)
+        if changed is None and self.advice.kind != "none":
+            self._pending.clear()
+        return changed
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_pending": []}
 
 
 @verb
 def diagnose(
-    losses: Callable[..., Any],
-    optimizers: Sequence[Any],
+    losses: Callable[..., Any] | None = None,
+    optimizers: Sequence[Any] | None = None,
     order: str = "simultaneous",
     *,
+    step: Callable[..., Any] | None = None,
+    state: Any = None,
+    score: Callable[..., Any] | None = None,
+    horizon: int | None = None,
+    knobs: Knobs | None = None,
+    key: Any = None,
     updates: Sequence[int] | None = None,
     bounds: Bounds | None = None,
     batches: Iterable[Any] | None = None,
@@ -79,90 +109,140 @@ def diagnose(
     budget: int = 240,
     rollout: int = 100,
     tolerance: float | None = None,
+    memory: float | None = None,
 ) -> Diagnosis:
-    """Diagnose training at its present weights, leaving everything as it was.
+    """Diagnose training at its present weights, and advise one change. Everything is left as it was.
 
-    `losses()` returns one loss per optimiser, on a fixed batch. With Optax, give one entry of `params` and `states`
-    per optimiser, and it is called as `losses(*params)`. With `batches`, each is passed as a last argument, and
-    their mean is diagnosed.
+        report = diagnose(step=train_step, state=[G, D, opt_g, opt_d], score=quality, horizon=2000)
+        report.apply()
 
-    With `order="alternating"` the players move as listed, each as many times as its entry in `updates`. `bounds` maps
-    a tensor, a player's number or a layer's name to the (low, high) that it is clamped to after each update. `budget`
-    is the most Jacobian products per batch, and `rollout` the most steps for which a remedy is tried. Weights count as
-    stationary if ‖F‖ ≤ `tolerance`; by default, if Newton's method would barely move them.
+    `step()` is your own iteration, unchanged. It will be called, and so will draw batches. `state` lists what it
+    changes. With `score()`, higher for better, changes are raced for at most three times the `horizon`, which is how
+    many more steps you mean to train (1,000). `knobs={"r1": (setter, [0, 1, 10])}` adds changes of your own. With
+    JAX these are `step(state, key)`, `score(state)` and `setter(state, value)`, and `key` seeds the steps.
+
+    In place of a step, give `losses()`, which returns one loss for each of `optimizers`. With `order="alternating"`
+    the players move as listed, each as many times as its entry in `updates`. `bounds` maps a tensor, a player's
+    number or a layer's name to the (low, high) that it is clamped to. Each of `batches` is passed as a last argument,
+    and their mean is diagnosed. With Optax, give one entry of `params` and `states` per optimiser, and it is called
+    as `losses(*params)`. `rollout` is the most steps for which a remedy is tried; 0 tries none without a score.
+
+    `budget` is the most Jacobian products, and `memory` the most gigabytes. Weights count as stationary if
+    ‖F‖ ≤ `tolerance`; by default, if Newton's method would barely move them.
     """
-    setup = Setup(losses, optimizers, order, updates, bounds)
-    budget, rollout = whole(budget, "budget", 20 + 4 * len(optimizers), 5000), whole(rollout, "rollout", 0, 10**6)
+    budget, rollout = whole(budget, "budget", 20, 5000), whole(rollout, "rollout", 0, 10**6)
     tolerance = None if tolerance is None else positive(tolerance, "tolerance")
+    allowed = None if memory is None else 1e9 * positive(memory, "memory")
+    effort = Effort(products=budget, tolerance=tolerance, window=2 * budget)
+    of_losses = {"losses": losses, "optimizers": optimizers, "updates": updates, "bounds": bounds}
+    of_losses |= {"batches": batches, "params": params, "states": states}  # type: ignore[dict-item]
+    if step is None:
+        _refuse({"state": state, "score": score, "horizon": horizon, "knobs": knobs, "key": key}, "goes with step=")
+        if losses is None:
+            raise InputError("Pass your training step, as in diagnose(step=train_step, state=[model, optimizer]).")
+        setup = Setup(losses, optimizers, order, updates, bounds)  # type: ignore[arg-type]
+        return _of_losses(setup, params, states, batches, replace(effort, eigenvalues=True), rollout, allowed)
+    _refuse(
+        of_losses | {"order": None if order == "simultaneous" else order}, "doesn't go with step=, which says it all"
+    )
+    if knobs is not None and score is None:
+        raise InputError("knobs are tried on a score, so pass score too.")
+    knobs = checked_knobs({} if knobs is None else knobs)
+    horizon = whole(_HORIZON if horizon is None else horizon, "horizon", 1, 10**9)
+    run = run_of(step, state, key, score, knobs)
+    effort = replace(effort, window=min(effort.window, horizon // 2))
+    return _diagnosis(run, effort, allowed, horizon if score or rollout else 0, score is not None, knobs)[0]
+
+
+def _refuse(options: dict[str, Any], why: str) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"{name} {why}.")
+
+
+def _diagnosis(
+    run: Run, effort: Effort, allowed: float | None, horizon: int, scored: bool = False, knobs: Knobs | None = None
+) -> tuple[Diagnosis, Examination | None]:
+    plan = Plan(run.nbytes, allowed)
+    plan.require_snapshots()
+    with run.opened():
+        if scored:
+            run.score()  # A mistake in it should show before the work, not after.
+        try:
+            examined = Examination(run, effort, plan)
+            facts = _facts(examined)
+        except NoJacobian as error:
+            examined, facts = None, {"verdict": obstructed(error.reason), "reason": error.reason}
+        signs = Signs.of(run.players, examined.reading if examined else None)
+        run.rewind()
+        advice, trials = presented(run, advise(run, signs, scored, knobs or {}, horizon, plan.snapshots))
+    return Diagnosis(advice=advice, trials=trials, calls=run.calls, _pending=[run], **facts), examined
+
+
+def _facts(examined: Examination) -> dict[str, Any]:
+    reading, modes = examined.reading, examined.reading.modes
+    verdict, reason = examined.answer
+    return {
+        "verdict": verdict,
+        "reason": reason,
+        "stationary": examined.stationary,
+        "gradient_norm": examined.gradient_norm,
+        "growth": float(modes.growth[modes.leading]),
+        "growth_error": float(modes.error[modes.leading]),
+        "step_ceiling": reading.ceiling.factor,
+        "ceiling_cause": reading.ceiling.cause,
+        "ceiling_is_upper_bound": not reading.complete,
+        "causes": reading.findings,
+        "eigenvalues": examined.eigenvalues,
+        "residuals": examined.residuals,
+        "neutral_modes": int(modes.neutral @ (1 + (modes.increments.imag != 0))),
+        "parameters": len(examined.step.free),
+        "products": examined.step.products,
+        "notes": examined.notes,
+        "modes": replace(modes, coordinates=modes.coordinates[:, :0]),
+        "mode_causes": reading.causes,
+    }
+
+
+def _of_losses(
+    setup: Setup,
+    params: Any,
+    states: Any,
+    batches: Iterable[Any] | None,
+    effort: Effort,
+    rollout: int,
+    allowed: float | None,
+) -> Diagnosis:
     arguments = [()] if batches is None else [(batch,) for batch in islice(batches, _MOST_BATCHES + 1)]
     if not 0 < len(arguments) <= _MOST_BATCHES:
         raise InputError(f"batches must hold from 1 to {_MOST_BATCHES} batches. A handful is enough.")
 
     def read(batches: list[tuple[Any, ...]], rollout: int) -> Diagnosis:
-        with setup.at(params, states, batches) as at:
-            return _diagnosis(at, setup, budget, rollout, tolerance)
+        loop = setup.loop(params, states, batches)
+        result, examined = _diagnosis(
+            loop.run(setup.form), effort, allowed, horizon=rollout and rollout + effort.window
+        )
+        tried = rollouts(setup, loop, examined, rollout) if examined else []
+        return replace(result, order=setup.order, updates=setup.counts, rollouts=tried)
 
     mean = read(arguments, rollout)
     return mean if len(arguments) == 1 else _across(mean, [read([batch], 0) for batch in arguments])
 
 
-def _diagnosis(at: Checkpoint, setup: Setup, budget: int, rollout: int, tolerance: float | None) -> Diagnosis:
-    check(at)
-    spectrum = None
-    if len(at.free) > room_for(at, budget - at.products - stationarity.PRODUCTS):
-        # J comes first, so that its basis is freed before the larger one is built.
-        residual, room = at.trainer.eps**0.5 / 100, room_for(at, budget)
-        spectrum = ends(at.product, random_start(at), budget // 3, residual, room, least=budget // 5)
-    reading = Reading(at, budget - at.products, tolerance)
-    if reading.jacobian is not None:
-        values = np.linalg.eigvals(reading.jacobian).astype(complex)
-        spectrum = Ends(values[np.argsort(-np.abs(values), kind="stable")], np.zeros(len(values)))
-    assert spectrum is not None
-    eigenvalues, residuals = spectrum.reported(at.trainer.eps)
-    return Diagnosis(
-        *reading.answer,
-        stationary=reading.stationary,
-        gradient_norm=reading.gradient_norm,
-        growth=reading.growth,
-        growth_error=reading.error,
-        step_ceiling=reading.ceiling.factor,
-        ceiling_cause=reading.ceiling.cause,
-        ceiling_is_upper_bound=not reading.space.complete,
-        causes=reading.findings,
-        rollouts=rollouts(reading, rollout),
-        eigenvalues=eigenvalues,
-        residuals=residuals,
-        neutral_modes=int(reading.neutral @ (1 + (reading.modes.increments.imag != 0))),
-        parameters=len(at.free),
-        order=setup.order,
-        updates=setup.counts,
-        products=at.products,
-        batches=[],
-        notes=list(_notes(at, reading.stationary)),
-        modes=reading.modes,
-        evidence=reading.evidence,
-    )
-
-
-def _notes(at: Checkpoint, stationary: bool) -> Iterator[Reason]:
-    if any(layer.rule.adaptive for layer in at.layers):
-        yield Reason("moments-frozen")
-    if len(at.stages) > 1 and not stationary:
-        yield Reason("jacobian-frozen")
-    if held := int((at.rate > 0).sum()) - len(at.free):
-        yield Reason("weights-held", count=held)
-    for layer in at.layers:
-        pushed = (at.point[layer.span] == 0) & (at.field[layer.span] > 0) & np.isinf(at.low[layer.span])
-        if pushed.any() and layer.rule.sign < 0:
-            yield Reason("perhaps-clamped", layer=layer.name)
-
-
 def _across(mean: Diagnosis, each: list[Diagnosis]) -> Diagnosis:
     """Training that draws among batches follows their mean. Any one of them, repeated, may do something else."""
-    batches = [Batch(d.verdict, d.gradient_norm, abs(d.eigenvalues[0]), d.growth, d.step_ceiling) for d in each]
-    result = replace(mean, batches=batches, products=mean.products + sum(d.products for d in each))
-    if mean.verdict in ("attracting", "neutral") and (growing := sum(bool(d.causes) for d in each)):
+    batches = [
+        Batch(
+            verdict=one.verdict,
+            gradient_norm=one.gradient_norm,
+            largest_eigenvalue=float(np.abs(one.eigenvalues).max()) if len(one.eigenvalues) else np.nan,
+            growth=one.growth,
+            step_ceiling=one.step_ceiling,
+        )
+        for one in each
+    ]
+    result = replace(mean, batches=batches, products=mean.products + sum(one.products for one in each))
+    if mean.verdict in ("attracting", "neutral") and (growing := sum(bool(one.causes) for one in each)):
         obstacle = Reason("batches-disagree", count=growing)
-        judgement = judge(replace(mean.evidence, obstructed=True), obstacle)
-        return replace(result, verdict=judgement.verdict, reason=obstacle)
+        return replace(result, verdict=obstructed(obstacle), reason=obstacle)
     return result

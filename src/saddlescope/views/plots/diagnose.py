@@ -1,28 +1,49 @@
 """The spectrum of J, the growth of the step's modes, where they live, and how each remedy fared."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ...errors import InputError
 from ...training.reading import Finding
 from ...verbs.diagnose import Diagnosis
 from ..text.diagnose import change
-from ..words import num
 from .style import GREY, PALETTE, colours, legend, log_scale, panels
 
 _CAUSES = {"overshoot": PALETTE[1], "rotation": PALETTE[4], "negative real part": PALETTE[3]}
 
 
 def plot(result: Diagnosis) -> Figure:
-    ceiling = f"{'≤ ' * result.ceiling_is_upper_bound}{num(result.step_ceiling, 3)}"
-    title = f"{result.verdict}, {'' if result.stationary else 'not '}stationary, step ceiling {ceiling}"
-    figure, axes = panels(2 + 2 * len(result.causes), title, columns=2, size=(5.2, 3.5))
-    _spectrum(axes[0], result)
-    _modes(axes[1], result)
-    for finding, left, right in zip(result.causes, axes[2::2], axes[3::2], strict=True):
-        _layers(left, finding)
-        _rollouts(right, result, finding)
+    drawings: list[Callable[[Axes], None]] = []
+    if any(np.isfinite(trial.score) for trial in result.trials):
+        drawings.append(partial(_trials, result=result))
+    if len(result.eigenvalues):
+        drawings.append(partial(_spectrum, result=result))
+    if result.modes:
+        drawings.append(partial(_modes, result=result))
+    for finding in result.causes:
+        drawings.append(partial(_layers, finding=finding))
+        if any(rollout.cause == finding.cause for rollout in result.rollouts):
+            drawings.append(partial(_rollouts, result=result, finding=finding))
+    if not drawings:
+        raise InputError(f"There is nothing to draw: {result.reason}.")
+    title = f"{result.verdict}; advice: {result.advice.change}"
+    figure, axes = panels(len(drawings), title, columns=2, size=(5.2, 3.5))
+    for draw, own in zip(drawings, axes, strict=False):
+        draw(own)
     return figure
+
+
+def _trials(axes: Axes, result: Diagnosis) -> None:
+    trials = sorted((t for t in result.trials if np.isfinite(t.score)), key=lambda t: (t.steps, t.score))
+    for place, trial in enumerate(trials):
+        colour = PALETTE[1] if trial.change == result.advice.change else GREY
+        axes.errorbar(trial.score, place, xerr=trial.noise, fmt="o", ms=4, color=colour)
+    axes.set_yticks(range(len(trials)), [f"{trial.change[:45]} ({trial.steps:,})" for trial in trials], fontsize=7)
+    axes.set(title="Trials, with their steps", xlabel="score")
 
 
 def _spectrum(axes: Axes, result: Diagnosis) -> None:
@@ -36,12 +57,14 @@ def _spectrum(axes: Axes, result: Diagnosis) -> None:
 
 def _modes(axes: Axes, result: Diagnosis) -> None:
     modes = result.modes
+    assert modes
     turn = np.abs(np.angle(1 + modes.increments))
     # Fast decay would squash the modes that matter against the axis.
     shown = modes.growth >= -10 * max(abs(result.growth), float(np.quantile(np.abs(modes.growth), 0.25)))
     decaying = modes.growth < -modes.error
     kinds = [("decays", decaying, PALETTE[0]), ("neutral or unresolved", ~decaying & ~modes.growing, GREY)]
-    kinds += [(cause, modes.growing & (modes.causes == cause), colour) for cause, colour in _CAUSES.items()]
+    kinds += [(cause, modes.growing & (result.mode_causes == cause), colour) for cause, colour in _CAUSES.items()]
+    kinds += [("grows", modes.growing & (result.mode_causes == ""), "black")]
     axes.axhline(0, color=GREY, lw=0.5)
     for label, chosen, colour in kinds:
         if (here := chosen & shown).any():
@@ -61,9 +84,6 @@ def _layers(axes: Axes, finding: Finding) -> None:
 
 def _rollouts(axes: Axes, result: Diagnosis, finding: Finding) -> None:
     tried = {change(rollout): rollout for rollout in result.rollouts if rollout.cause == finding.cause}
-    if not tried:
-        axes.set_axis_off()
-        return
     for label, colour in colours(tried).items():
         axes.plot(tried[label].gaps, color="black" if tried[label].change == "none" else colour, label=label)
     log_scale(axes)

@@ -5,13 +5,15 @@ import numpy as np
 from ...training.reading import Finding
 from ...training.rollouts import Rollout
 from ...verbs.diagnose import Diagnosis
+from ..reasons.training import scored
 from ..words import count, listed, num, pace, page, sentence, table
 
 _MEANING = {
-    "overshoot": "The rates are too high for the curvature. Lower them; looking ahead would halve the ceiling.",
-    "rotation": "The players chase each other round. Damp the motion, alternate, or look ahead.",
-    "negative real part": "The game itself pushes the weights away. Regularise; a smaller step only slows it.",
+    "overshoot": "The rates are too high for the curvature.",
+    "rotation": "The players chase each other round.",
+    "negative real part": "The game itself pushes the weights away, and a smaller step only slows that.",
 }
+_ON_THE_WAY = "Away from an equilibrium this is how a run gets downhill, and healthy runs have such modes too."
 _CHANGES = {
     "none": "no change",
     "lower rates": "multiply all rates by {}",
@@ -24,6 +26,8 @@ _CHANGES = {
 
 def text(result: Diagnosis) -> str:
     return page(
+        _advice(result),
+        _trials(result),
         map(sentence, headline(result)),
         *(_cause(result, finding) for finding in result.causes),
         _batches(result),
@@ -32,12 +36,37 @@ def text(result: Diagnosis) -> str:
     )
 
 
+def _advice(result: Diagnosis) -> Iterator[str]:
+    advice = result.advice
+    yield sentence(f"Advice: {'change nothing' if advice.kind == 'none' else advice.change}. {advice.reason}")
+    if advice.code:
+        yield from (f"    {line}" for line in advice.code.splitlines())
+        if "apply" not in advice.code:
+            yield "  Paste that into your script, or call apply() on this report."
+
+
+def _trials(result: Diagnosis) -> Iterator[str]:
+    if not result.trials:
+        return
+    if np.isnan(result.trials[0].score):
+        rows = [[t.change, f"{t.steps:,}", num(t.calm, 2)] for t in result.trials]
+        yield table([["tried", "steps", "swing divided by"], *rows])
+        return
+    trials = sorted(result.trials, key=lambda trial: (-trial.steps, -trial.score))
+    rows = [[t.change, f"{t.steps:,}", scored(t)] for t in trials]
+    yield table([["tried", "steps", "score"], *rows])
+
+
 def headline(result: Diagnosis) -> Iterator[str]:
-    size = f"‖F‖ = {num(result.gradient_norm, 3)}{' for the mean of the batches' * bool(result.batches)}"
+    if result.modes is None:
+        yield f"The verdict is {result.verdict}: {result.reason}."
+        return
+    whose = " for the mean of the batches" if result.batches else ""
+    size = "" if np.isnan(result.gradient_norm) else f" (‖F‖ = {num(result.gradient_norm, 3)}{whose})"
     if result.stationary:
-        yield f"These weights are stationary ({size})."
+        yield f"These weights are stationary{size}."
     else:
-        yield f"These weights are not stationary ({size}), so this describes the next steps, not where training ends."
+        yield f"These weights are not stationary{size}, so the rest describes the next steps, not where training ends."
     yield f"The verdict is {result.verdict}: {result.reason}."
     yield _ceiling(result)
 
@@ -63,28 +92,16 @@ def change(rollout: Rollout) -> str:
 def _cause(result: Diagnosis, finding: Finding) -> Iterator[str]:
     period = f", with a period of {num(finding.period, 3)} steps" if finding.period else ""
     others = f" (the fastest of {finding.modes:,} found)" if finding.modes > 1 else ""
-    rough = f" Its growth is only known to {finding.error / finding.growth:.0%}."
-    rough *= finding.error > 0.05 * finding.growth
+    doubt = finding.error / finding.growth
+    rough = f" Its growth is only known to {doubt:.0%}." if doubt > 0.05 else ""
     yield sentence(f"{finding.cause.capitalize()}: {pace(finding.growth)}{period}{others}.{rough}")
     yield sentence(f"It lives in {listed([f'{name} ({share:.0%})' for name, share in finding.layers.items()])}.", "  ")
-    yield sentence(_MEANING[finding.cause], "  ")
-    if finding.cause == "negative real part" and not result.stationary:
-        yield sentence(
-            "Away from an equilibrium, healthy runs have such modes too, and a strong penalty can swamp the loss. "
-            "Deal with any other cause first.",
-            "  ",
-        )
+    on_the_way = finding.cause == "negative real part" and not result.stationary
+    yield sentence(_ON_THE_WAY if on_the_way else _MEANING[finding.cause], "  ")
     if tried := [rollout for rollout in result.rollouts if rollout.cause == finding.cause]:
         rows = [[change(r), f"{r.steps:,}", f"×{num(r.gap, 3)}, {r.outcome}", num(r.gradient_norm, 3)] for r in tried]
         yield table([["tried on a copy", "steps", "gap between two runs", "final ‖F‖"], *rows], "    ")
-        if tried[0].outcome != "grows":
-            yield sentence(
-                "The gap didn't grow in the unchanged run, so these trials prove little: the mode is too slow for "
-                "them (raise rollout), or it fades as the weights move on.",
-                "  ",
-            )
-        elif all(rollout.outcome == "grows" for rollout in tried):
-            yield sentence("No remedy helped in its trial, so don't rely on the advice above.", "  ")
+        yield sentence("A gap shows what happens to this mode. It also shrinks when learning stops.", "  ")
 
 
 def _batches(result: Diagnosis) -> Iterator[str]:
@@ -108,13 +125,18 @@ def _eigenvalue(result: Diagnosis, index: int) -> str:
 
 
 def _facts(result: Diagnosis) -> str:
-    counts = f", {':'.join(map(str, result.updates))} updates" if max(result.updates) > 1 else ""
-    left = int(np.argmin(result.eigenvalues.real))
-    rows = [
-        ("J", f"largest {_eigenvalue(result, 0)}; leftmost {_eigenvalue(result, left)}"),
-        ("growth", f"{num(result.growth, 4)} ± {num(result.growth_error, 1)} per step"),
-        *([("neutral", f"{count(result.neutral_modes, 'mode')} found")] if result.neutral_modes else []),
-        ("read as", f"{count(result.parameters, 'free parameter')}, {result.order}{counts}"),
-        ("cost", count(result.products, "Jacobian product")),
-    ]
+    rows = []
+    if len(result.eigenvalues):
+        left = int(np.argmin(result.eigenvalues.real))
+        rows.append(("J", f"largest {_eigenvalue(result, 0)}; leftmost {_eigenvalue(result, left)}"))
+    if result.modes:
+        counts = f", {':'.join(map(str, result.updates))} updates" if max(result.updates, default=1) > 1 else ""
+        rows.append(("growth", f"{num(result.growth, 4)} ± {num(result.growth_error, 1)} per step"))
+        if result.neutral_modes:
+            rows.append(("neutral", f"{count(result.neutral_modes, 'mode')} found"))
+        rows.append(("read as", f"{count(result.parameters, 'free parameter')}, {result.order}{counts}"))
+    drawn = "" if result.updates else ", each drawing its batches"
+    rows.append(
+        ("cost", f"{count(result.products, 'Jacobian product')}; {count(result.calls, 'call')} of the step{drawn}")
+    )
     return table(rows, "")

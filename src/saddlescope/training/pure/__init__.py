@@ -1,0 +1,1 @@
+"""A pure JAX step: traced, and differentiated exactly."""

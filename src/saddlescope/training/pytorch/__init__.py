@@ -1,0 +1,1 @@
+"""A PyTorch step: rewound by snapshots, recorded as ATen operations, and replayed in float64."""
