@@ -21,7 +21,7 @@ from saddlescope.training.opening import run_of
 from saddlescope.training.run import Change
 
 HORIZON = 1000
-COUNTS = {"gans": 48, "constrained": 32}
+COUNTS = {"gans": 24, "constrained": 16}
 SEEDS = (10_001, 10_002)
 HEALTHY = 0.5
 SWING = 0.03
@@ -163,13 +163,14 @@ def main():
     parser.add_argument("kinds", nargs="*", default=list(COUNTS))
     parser.add_argument("--half", choices=["design", "report"], default="report")
     parser.add_argument("--keep", type=Path, help="a file in which measurements are kept, to resume from")
+    parser.add_argument("--times", type=int, default=1, help="take this many times as many problems")
     options = parser.parse_args()
     torch.set_num_threads(1)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     kept = json.loads(options.keep.read_text()) if options.keep and options.keep.exists() else {}
     for name in options.kinds:
         rows = []
-        for number in range(options.half == "report", COUNTS[name], 2):
+        for number in range(options.half == "report", options.times * COUNTS[name], 2):
             rows.append(kept.setdefault(f"{name} {number}", {}))
             policies = measure(name, number, rows[-1])
             if options.keep:

@@ -22,7 +22,7 @@ D = nn.Sequential(
     *(nn.Conv2d(8, 16, 4, 2, 1), nn.BatchNorm2d(16), nn.LeakyReLU(0.2)),
     nn.Conv2d(16, 1, 2),
 )
-opt_g, opt_d = torch.optim.Adam(G.parameters(), 0.2), torch.optim.Adam(D.parameters(), 2e-3)
+opt_g, opt_d = torch.optim.Adam(G.parameters(), 3e-5), torch.optim.Adam(D.parameters(), 2e-3)
 
 
 def train_step():

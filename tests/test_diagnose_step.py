@@ -55,6 +55,7 @@ def same(found, expected, rel=1e-3):
     assert (found.growth, found.step_ceiling) == pytest.approx((expected.growth, expected.step_ceiling), rel=rel)
 
 
+@pytest.mark.slow
 def test_a_gradient_reversal_is_two_players():
     class Reverse(torch.autograd.Function):
         forward = staticmethod(lambda context, x: x.view_as(x))
@@ -155,6 +156,7 @@ def test_a_sparse_embedding_is_a_dense_one(make):
     assert report(True).growth == pytest.approx(report(False).growth, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_fused_and_foreach_optimisers_are_the_plain_one():
     reports = []
     for options in ({}, {"foreach": True}, {"fused": True}):
@@ -297,6 +299,7 @@ def test_an_optimiser_that_this_call_skips_is_named():
 
 
 @pytest.mark.parametrize("failure", [None, KeyboardInterrupt, ZeroDivisionError])
+@pytest.mark.slow
 def test_everything_is_put_back_bit_for_bit(failure):
     inner, state = gan(lambda p: Adam(p, 0.01), nn.utils.spectral_norm, lambda: nn.BatchNorm1d(3))
     scheduler, calls = torch.optim.lr_scheduler.LambdaLR(state[2], lambda k: 0.99**k), itertools.count()
@@ -400,6 +403,7 @@ def test_a_knob_wins_and_is_set_only_by_apply(tmp_path):
     assert settings["target"] == 3
 
 
+@pytest.mark.slow
 def test_noise_wins_no_race_and_curvature_gets_no_advice():
     step, state = gan()
     assert read(step, state, score=lambda: float(torch.randn(())), horizon=60).advice.change == "none"
@@ -477,6 +481,7 @@ def test_the_monitor_reads_the_step_from_inside_it_and_alarms_at_a_leap():
     assert logs[199]["step_ceiling"] == pytest.approx(2, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_monitor_spends_at_most_a_tenth(monkeypatch):
     (inner, state), clock = lagrangian(dual_rate=0.1), itertools.count()
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.extend.core import Literal
 
-from ...games.transparency import custom_name
+from ...engines.transparency import custom_name
 
 Address = tuple[int, ...]
 """Of an equation: its place in its jaxpr, after those of the calls, loops and branches that it is inside."""
