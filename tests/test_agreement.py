@@ -180,3 +180,40 @@ def test_the_same_game_among_hundreds_of_idle_variables(seed):
     small, big = case.run(start), only(ss.run(large, case.method, start=padded(start), budget=2**14).runs)
     assert small.fate == big.fate or "undecided" in (small.fate, big.fate)
     assert big.fate != "converges" or same(big.point, padded(small.point))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["players", "periodic", "decreasing", "anchored", "from values", "noisy"])
+@pytest.mark.parametrize("seed", SEEDS[:2])
+def test_three_players_under_steps_that_change(seed, kind):
+    random, names = np.random.default_rng(seed), ["a", "b", "c"]
+    jacobian = (random.normal(size=(3, 3)) / 2 + np.eye(3) * random.uniform(0.5, 2, 3)).round(2)
+    losses = [
+        f"{own}^4/40 - ({row[i]})*{own}^2/2 + {own}*({row[0]}*a + ({row[1]})*b + ({row[2]})*c - 0.3)"
+        for i, (own, row) in enumerate(zip(names, jacobian, strict=True))
+    ]
+    game = ss.Game.from_losses(losses, players=names)
+    method = {
+        "players": AGDA(0.1, (1, 3, 2)),
+        "periodic": OGDA([0.05, 0.2]),
+        "decreasing": GDA("1/(k + 4)"),
+        "anchored": ss.methods.EAG(0.1),
+        "from values": ss.methods.AEGPlus(0.1),
+        "noisy": EGM(0.1),
+    }[kind]
+    points = ss.analyze(game, method, advice=False).points
+    assert points
+    for point in points[:2]:
+        found, start = only(point.methods), point.point + 1e-4 * random.normal(size=3)
+        run = only(ss.run(game, method, start=start, budget=BUDGET).runs)
+        arrived = run.fate == "converges" and same(run.point, point.point)
+        assert arrived == (found.verdict == "attracting")
+        for ran, judged in [(run.rate, found.rate), (run.power, found.power)]:
+            assert not arrived or ran == (judged and approx(judged, rel=1e-3))
+        if arrived and kind == "noisy":
+            predicted = only(ss.cloud(game, method, start=start, noise=0.01).clouds).size
+            assert only(ss.run(game, method, start=start, noise=0.01).runs).cloud == approx(predicted, rel=0.15)
+    ends = ss.basins(game, method, box=(-1, 1), samples=4, seed=seed)
+    for label, start in zip(only(ends.labels), ends.layout(np.arange(4)), strict=True):
+        fates = {ends.attractors[label].fate, only(ss.run(game, method, start=start, budget=BUDGET).runs).fate}
+        assert len(fates - {"undecided"}) <= 1

@@ -77,6 +77,14 @@ def test_changing_steps_are_judged_in_their_own_time(game, method, expected, fat
     assert local.stable_steps is None and local.ode_verdict is None
 
 
+@pytest.mark.parametrize(
+    ("text", "start", "power"),
+    [("x^2/2 - 3y^2/2", (1, 1), -0.2), ("x^2/2 - 3y^2/2", (0, 1), -0.6), ("x^2 + 2 x y - y^2/2", (1, 1), -0.3)],
+)
+def test_the_power_is_that_of_the_slowest_mode_that_the_start_excites(text, start, power):
+    assert run(formula(text), GDA("0.2/k"), start, budget=2**20).power == pytest.approx(power, rel=1e-3)
+
+
 def test_anchored_methods_have_their_published_constants():
     def scaled(method, steps):
         return np.arange(1, steps + 1) ** 2 * (run(XY, method, steps=steps).states[1:] ** 2).sum(axis=1) / 2

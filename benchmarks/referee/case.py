@@ -21,6 +21,11 @@ class Case:
     polynomial: bool = False
     methods: tuple[str, ...] = ()
     """Those that suit it, if not all do."""
+    many_players: bool = False
+    """The formula is a loss for each variable, and each variable is a player."""
+    schedule: str = "{step}"
+    known: dict | None = None
+    """What a run must say, where that is known in closed form and no loop is long enough to show it."""
     verb: str = ""
     method: str = ""
     a: float = 0.0
@@ -28,7 +33,7 @@ class Case:
 
     @property
     def is_field(self) -> bool:
-        return ";" in self.formula
+        return ";" in self.formula and not self.many_players
 
     @property
     def width(self) -> np.ndarray:
@@ -56,13 +61,15 @@ class Case:
 
     @property
     def method_text(self) -> str:
-        return self.method if self.method == "flow" else f"{self.method}(step={self.step})"
+        return self.method if self.method == "flow" else f"{self.method}(step={self.schedule.format(step=self.step)})"
 
     @property
     def command(self) -> str:
         words = ["saddlescope", self.verb, self.formula, "--set", f"a={self.a}", "--method", self.method_text]
         if self.is_field:
             words += ["--as", "field"]
+        if self.many_players:
+            words += ["--as", "losses", "--players", ";".join(self.variables)]
         for option, value in {"bounds": self.bounds, **self.options}.items():
             if isinstance(value, dict):
                 for name, (low, high) in value.items():

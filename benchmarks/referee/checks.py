@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -30,6 +31,8 @@ class Grade:
 
 def ask(case: Case):
     build = ss.Game.from_field if case.is_field else ss.Game.from_formula
+    if case.many_players:
+        build = partial(ss.Game.from_losses, players=case.variables)
     game = build(case.formula, {"a": case.a})
     if case.bounds:
         game = game.with_bounds(case.bounds)
@@ -93,7 +96,21 @@ def _orbits(model: Model, claims: list[dict], rows: np.ndarray, looks: int = 3) 
     return Grade(RIGHT)
 
 
+def _as_known(case: Case, claim: dict) -> Grade:
+    """A fate of None is anything but convergence."""
+    known = case.known
+    if claim["fate"] == "undecided":
+        return Grade(UNDECIDED, claim["reason"]) if known["fate"] else Grade(RIGHT)
+    right = claim["fate"] == known["fate"] if known["fate"] else claim["fate"] != "converges"
+    if right and known["fate"]:
+        right = np.abs(claim["point"] - known["point"]).max() < 1e-4
+        right &= claim["power"] is not None and abs(claim["power"] / known["power"] - 1) < 0.03
+    return Grade(RIGHT) if right else Grade(WRONG, f"said {claim['fate']}, power {claim['power']}; it is {known}")
+
+
 def run(model: Model, result, random: np.random.Generator) -> Grade:
+    if model.case.known:
+        return _as_known(model.case, *result.to_dict()["runs"].values())
     return _orbits(model, list(result.to_dict()["runs"].values()), model.rows(model.case.start[None]))
 
 

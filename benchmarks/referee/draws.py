@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import awkward, families
+from . import awkward, changing, families
 from .case import Case
 from .families import MAPS, rounded
 
-FAMILIES = {family.__name__: family for family in families.FAMILIES + awkward.FAMILIES}
+FAMILIES = {family.__name__: family for family in families.FAMILIES + awkward.FAMILIES + changing.FAMILIES}
 METHODS = (*MAPS, "gda", "egm", "flow", "flow", "consensus", "sga")
 VERBS = ("run",) * 8 + ("analyze",) * 5 + ("basins",) * 3 + ("bifurcate",) * 2 + ("phase", "cycles")
 
@@ -16,6 +16,8 @@ VERBS = ("run",) * 8 + ("analyze",) * 5 + ("basins",) * 3 + ("bifurcate",) * 2 +
 def _methods_for(verb: str, case: Case) -> list[str]:
     """Those that suit the game, and for which the verb has an oracle."""
     methods = case.methods or METHODS
+    if case.known or case.schedule != Case.schedule:
+        return list(methods) if verb in (("run",) if case.known else ("run", "analyze", "basins")) else []
     if verb == "bifurcate":
         smooth = not case.bounds and "abs" not in case.formula
         return [method for method in methods if method in ("gda", "flow") and smooth]

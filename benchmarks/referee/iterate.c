@@ -1,4 +1,4 @@
-/* The methods, written out from their papers, and a plain loop. N, NX, P, field() and jacobian() come before this. */
+/* The methods, written out from their papers, and a plain loop. The constants, field() and jacobian() come before this. */
 
 #define EACH for (int i = 0; i < N; i++)
 #define SIZE (3 * N + 1) /* z, two vectors of memory, and a count of steps or the integrator's last substep */
@@ -55,7 +55,7 @@ static void flow(double *z, const double *p, double s, const double *width, doub
     }
 }
 
-static inline void advance(int method, double *z, const double *p, double s, const double *limits) {
+static inline void step(int method, double *z, const double *p, double s, const double *limits) {
     double f[N], u[N], J[N * N], *first = z + N, *second = z + 2 * N, *count = z + 3 * N;
     if (method == FLOW || method == BACKWARD) {
         flow(z, p, method == FLOW ? s : -s, limits + 2 * N, count);
@@ -68,6 +68,13 @@ static inline void advance(int method, double *z, const double *p, double s, con
         EACH z[i] -= s * f[i];
         break;
     case AGDA:
+        if (MANY_PLAYERS) {
+            EACH {
+                field(z, p, f);
+                z[i] -= s * f[i];
+            }
+            break;
+        }
         for (int i = 0; i < NX; i++) z[i] -= s * f[i];
         clip(z, limits);
         field(z, p, f);
@@ -117,6 +124,12 @@ static inline void advance(int method, double *z, const double *p, double s, con
         EACH z[i] -= s * first[i] / (1 - early1) / (sqrt(second[i] / (1 - early2)) + 1e-8);
     }
     clip(z, limits);
+}
+
+/* The periodic schedule s(1 + cos(pi k)/2) is taken a period at a time. */
+static inline void advance(int method, double *z, const double *p, double s, const double *limits) {
+    if (PERIODIC) step(method, z, p, s / 2, limits);
+    step(method, z, p, PERIODIC ? 1.5 * s : s, limits);
 }
 
 void evaluate(long count, const double *z, const double *p, double *f, double *J) {

@@ -31,19 +31,24 @@ def _function(name: str, inputs: list[sympy.Symbol], n: int, outputs: list[sympy
 
 
 @cache
-def _library(template: str, variables: tuple[str, ...], coefficients: int) -> ctypes.CDLL:
+def _library(
+    template: str, variables: tuple[str, ...], coefficients: int, many_players: bool, periodic: bool
+) -> ctypes.CDLL:
     """Games that differ only in their coefficients share one."""
     names = [*variables, "a", *(f"c{k}" for k in range(coefficients))]
     symbols = {name: sympy.Symbol(name, real=True) for name in names}
     z, n = [symbols[name] for name in variables], len(variables)
     minimising = sum(name.startswith("x") for name in variables)
     field = [sympy.sympify(part, symbols) for part in template.split(";")]
-    if len(field) == 1:
+    if many_players:
+        field = [loss.diff(symbol) for loss, symbol in zip(field, z, strict=True)]
+    elif len(field) == 1:
         field = [field[0].diff(symbol) * (1 if i < minimising else -1) for i, symbol in enumerate(z)]
     jacobian = [part.diff(symbol).replace(sympy.DiracDelta, lambda *_: 0) for part in field for symbol in z]
     source = [
         "#include <math.h>\n#include <string.h>",
         f"#define N {n}\n#define NX {minimising}\n#define P {1 + coefficients}",
+        f"#define MANY_PLAYERS {many_players:d}\n#define PERIODIC {periodic:d}",
         _function("field", list(symbols.values()), n, field),
         _function("jacobian", list(symbols.values()), n, jacobian),
         Path(__file__).with_name("iterate.c").read_text(),
@@ -85,7 +90,9 @@ class Model:
         self._coefficients = [float(text) for text in COEFFICIENT.findall(case.formula)]
         numbers = count()
         template = COEFFICIENT.sub(lambda _: f"c{next(numbers)}", case.formula)
-        self._library = _library(template, case.variables, len(self._coefficients))
+        self._library = _library(
+            template, case.variables, len(self._coefficients), case.many_players, "cos" in case.schedule
+        )
         self._limits = np.vstack([case.limits, case.width])
 
     @property

@@ -9,6 +9,7 @@ from ..numerics.arrays import Bools, Floats, Ints
 from ..reasons import Reason
 from ..stability.local import Local
 from ..stability.own_points import own_kind
+from ..stability.trends import lasting_power
 from ..systems import Map
 from ..systems.orbits import Stepper
 from ..systems.stationarity import RestPoints, Stationary
@@ -96,11 +97,8 @@ class Orbit(Batch):
         _log.debug("%s: %s, after %d ticks", ending.fate, ending.name.lower(), self._ticks[-1][-1])
         if self._sequel and ending is not Ending.UNFINISHED:
             return self._as_sequel(self._sequel, ending)
-        power = float(self.history.power[0])
-        if ending is Ending.POWER_GROWTH:
-            return Outcome(fate=ending.fate, reason=Reason("power-growth", power=power), power=power)
-        if ending is Ending.POWER_LAW:
-            return replace(self._at_point(ending), reason=Reason("power-law", power=power), rate=None, power=power)
+        if ending in (Ending.POWER_LAW, Ending.POWER_GROWTH):
+            return self._by_power(ending)
         if ending is Ending.STEPS_RAN_OUT:
             z = self.last[: self.system.n]
             reason = Reason("steps-ran-out", gradient=float(np.linalg.norm(self.system.field(z))))
@@ -121,6 +119,15 @@ class Orbit(Batch):
             reason = Reason("stopped-on-singularity", singularity=self._point.obstacle)
             return Outcome(fate="undecided", reason=reason, point=self._point.z)
         return Outcome(fate="undecided", reason=self._why_lost() if ending is Ending.UNDEFINED else self._trend())
+
+    def _by_power(self, ending: Ending) -> Outcome:
+        found, seen = self._at_point(ending), float(self.history.power[0])
+        local, power = found.local, float(f"{seen:.3g}") or None
+        if local and local.trend and local.judgement.verdict in ("attracting", "unstable"):
+            power = lasting_power(local.linearisation, local.trend, seen)
+        if ending is Ending.POWER_GROWTH:
+            return Outcome(fate="diverges", reason=Reason("power-growth"), power=power)
+        return replace(found, reason=Reason("power-law", power=power), rate=None, power=power) if power else found
 
     def _as_sequel(self, sequel: "Orbit", ending: Ending) -> Outcome:
         """A flow's rates and periods are in a time that the run keeps ever more slowly, so they are left out."""

@@ -14,7 +14,6 @@ _PARTS = 4  # of a window, between which three powers are fitted
 _STEADY, _STEADY_AT_LAST = 1e-3, 3e-2  # How nearly those agree. A geometric decay's would differ by a third.
 _ALIKE = 0.1  # The same for the distance, whose power isn't reported.
 _GEOMETRIC = 1.6  # Windows double, so a geometric decay shrinks each by twice the logarithm of the last.
-_DIGITS = 3
 
 
 def power_law(batch: Batch, rows: Ints) -> None:
@@ -39,12 +38,18 @@ def power_law(batch: Batch, rows: Ints) -> None:
     rows, powers = rows[points.rows], powers[points.rows]
     closing = _powers(np.linalg.norm(window.states[rows, :, :n] - points.z[:, None], axis=2), times)
     lawful = _agree(closing, _ALIKE) & (closing[:, -1] * powers > 0)
+    # Two transients can cancel for the length of a window, but hardly for two.
+    lasting = np.abs(powers - batch.history.power[rows]) < _STEADY * np.abs(powers)
+    batch.history.power[rows[lawful]] = powers[lawful]
+    lawful &= lasting | window.ending[rows]
+    if not lawful.any():
+        return
     verdicts, _ = judge_all(batch.system.select(rows), points)
-    batch.history.power[rows[lawful]] = [float(f"{power:.{_DIGITS}g}") for power in powers[lawful]]
 
     changing = bool(batch.system.clock)
     linear = changing and batch.system.game.raw_field.affine and not batch.system.constraint.binds
-    batch.settle(rows[lawful & (powers > 0) & (verdicts == "unstable") & linear], Ending.POWER_GROWTH)
+    growing = np.flatnonzero(lawful & (powers > 0) & (verdicts == "unstable") & linear)
+    batch.settle(rows[growing], Ending.POWER_GROWTH, points=points.select(growing))
     # Under an unchanging step, a point that attracts does so geometrically in the end, and this power won't last.
     attracting = verdicts == "attracting"
     falling = lawful & (powers < 0) & (verdicts != "unstable")

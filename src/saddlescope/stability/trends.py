@@ -83,6 +83,19 @@ def _in_own_time(at: Dense) -> tuple[float, float, float]:
     return (-1.0, np.nan, round(float(np.fmax(power, offset)), _DIGITS)) if offset < _FALLING else _UNKNOWN
 
 
+def lasting_power(at: Linearisation, trend: Trend, seen: float) -> float | None:
+    """The power that a run under changing steps keeps, if it keeps any, when it has been `seen` to follow one.
+
+    Modes mix, and turn, so slowly that what is seen can be far off. It stands only if it is that of a single mode.
+    """
+    if np.isnan(trend.power):
+        return None
+    late = Dense(at.system.late(_TIMES[5]), at.z, at.error, at.face, at.solution)
+    modes = _TIMES[5] * late.spectrum.growth
+    alike = modes[np.abs(modes - seen) <= _LEVEL * abs(seen)]
+    return float(f"{alike[0]:.{_DIGITS + 2}g}") if alike.size and alike[0] < trend.power else float(trend.power)
+
+
 def _powers(values: Floats, times: Floats) -> Floats:
     return np.diff(np.log(np.abs(values))) / np.diff(np.log(times))
 
