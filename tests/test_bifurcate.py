@@ -179,11 +179,14 @@ def test_a_pitchfork_is_one_branch_point(coupling):
     assert [(e.type, e.value) for e in found] == [("branch-point", pytest.approx(-1))] * 2
 
 
-def test_a_change_of_stability_at_a_bound_is_in_the_lead():
+def test_a_change_of_stability_at_a_bound_is_an_event():
     game = ss.Game.from_formula("(x - a)^2 + y(x - 1)", {"a": 0}).with_bounds({"y": (0, np.inf)})
-    text = str(ss.bifurcate(game, ss.methods.GDA(1.5), vary={"a": (0, 2)}))
-    assert "gda gains or loses its attracting point near a = 1" in text.split("\n\n")[0]
-    assert "y meets its bound near a = 1" in text
+    result = ss.bifurcate(game, ss.methods.GDA(0.9), vary={"a": (0, 2)})
+    assert not [e for e in result.bifurcations if e.model == "map"]  # Both pieces attract at this step.
+    result = ss.bifurcate(game, ss.methods.GDA(1.5), vary={"a": (0, 2)})
+    (event,) = [e for e in result.bifurcations if e.model == "map"]
+    assert (event.type, event.value, event.stable_side, event.note.code) == ("boundary", 1, "above", "changes-at-bound")
+    assert "gda is attracted to (1, 0) above the boundary point a = 1" in str(result).split("\n\n")[0]
 
 
 def test_every_branch_of_a_game_with_many_wells():

@@ -173,15 +173,15 @@ def test_a_small_closed_curve_is_found_beside_a_followed_one():
     line = np.array([[0, 0, 0], [0, 0, 10.0]])
     angles = np.linspace(0, 2 * np.pi, 12)
     circle = np.c_[3 + 0.1 * np.cos(angles), 3 + 0.1 * np.cos(angles), 3.3 + 0.1 * np.sin(angles)]
-    seeds = cover.missed([line])
+    seeds = cover.without([line]).points
     assert not cover.gaps and len(seeds)
     assert np.allclose(np.hypot(seeds[:, 0] - 3, seeds[:, 2] - 3.3), 0.1, atol=1e-10)
-    assert len(cover.missed([line, circle[:6]])) and not len(cover.missed([line, circle]))
+    assert len(cover.without([line, circle[:6]]).points) and not len(cover.without([line, circle]).points)
 
 
 def test_a_close_neighbour_is_not_taken_for_the_followed_curve():
     cover = covered("(x - a) (x - a - 0.01); y", (0, 1))
-    seeds = cover.missed([np.array([[0, 0, 0], [1, 0, 1.0]])])
+    seeds = cover.without([np.array([[0, 0, 0], [1, 0, 1.0]])]).points
     assert not cover.gaps and len(seeds) and np.allclose(seeds[:, 0] - seeds[:, 2], 0.01)
 
 
@@ -194,4 +194,4 @@ def test_a_curve_is_covered_onto_a_bound():
     cover = covered("x + x^3 - a; y - x", (-3, 3), {"x": (-1, 1)})
     a = np.linspace(-3, 3, 31)
     x = np.clip([brentq(lambda t, b=b: t + t**3 - b, -2, 2) for b in a], -1, 1)
-    assert not cover.gaps and len(cover.missed([])) and not len(cover.missed([np.c_[x, x, a]]))
+    assert not cover.gaps and len(cover.without([]).points) and not len(cover.without([np.c_[x, x, a]]).points)

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from ..bifurcations.along import Along
-from ..bifurcations.branches import Branch, Family
+from ..bifurcations.branches import Branch, branch_through
+from ..bifurcations.family import Family
 from ..engines.base import Array
 from ..games.game import Game
 from ..methods.contract import Method
@@ -50,7 +51,7 @@ def penalty_branch(system: System, point: Stationary, box: Floats) -> Branch | N
         return None
     penalised = system.on(regularised(game))
     family = Family(penalised, Range(_PENALTY, 0.0, _SWAMPS * float(size)), box, confined=False)
-    branch = family.branch(family.seed(point.z, 0.0), forward=True)
+    branch = branch_through(family, family.seed(point.z, 0.0), forward=True)
     if branch is None:
         return None
     onward = np.cumprod([node.tangent[-1] > 0 for node in branch.nodes]).sum()

@@ -1,6 +1,6 @@
 """One system along one branch: its growth rates, and where it attracts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -24,8 +24,17 @@ Stretch = tuple[float, float]
 _POINT_ERROR = 64 * EPS  # Relative: the corrector stops within a few roundings, and the unknowns are then rescaled.
 _ON_A_KINK = 1e-9  # A crossing at a kink is located by bisection, on a branch that is itself known to about this.
 _SAME_VALUE = 1e-7  # Of the range: where branches meet, each locates the place to half the digits.
-_ZERO = 1e-13  # Of the range: what the range's coordinate makes of 0.
+_ZERO = 1e-11  # Of the range: an end of a stretch that is this small is 0 within its error.
 _CHEAP_SPECTRUM = 20  # Up to this size, eigenvalues cost less than the steps along the branch.
+_CLOSE = 1e-4 * np.arange(
+    16
+)  # Of a step: far enough apart to be rounded afresh, with no fourth difference to speak of.
+_SCATTER = 2.0  # The median fourth difference is 5.6 standard deviations, so this allows for eleven.
+
+
+def _scatter(values: Floats) -> float:
+    """A bound on the rounding in evenly spaced values of a smooth function. The median ignores a corner among them."""
+    return _SCATTER * float(np.median(np.abs(np.diff(values, 4))))
 
 
 def merged(stretches: list[Stretch], span: Range) -> list[Stretch]:
@@ -95,6 +104,21 @@ class Along:
         """A crossing at a branch point, located again on a piece that needs no corrector, which is singular there."""
         closer = Along(self.label, self.system, self.branch.around(crossing.at))
         return (closer, closer.scan.crossings[0]) if closer.scan.crossings else (self, crossing)
+
+    def widened(self, crossing: Crossing) -> tuple[Crossing, float]:
+        """The crossing with the rounding in its rate allowed for, and the rounding in the parameter's value there.
+
+        Both are measured, as the scatter of close samples, since cancellation in the formula can make them any size.
+        """
+        step = min(int(crossing.at), len(self.branch.nodes) - 2)
+        # They keep within one step, where the places are smooth.
+        first = np.clip(crossing.at - _CLOSE[-1] / 2, step, step + 1 - _CLOSE[-1])
+        places = first + _CLOSE
+        rates = self.spectra(places).growth[:, crossing.modes[0]]
+        slope = np.median(np.abs(np.diff(rates) / np.diff(places)))
+        reach = np.nan_to_num(_scatter(rates) / slope, posinf=0).clip(max=0.5)
+        wider = replace(crossing, low=crossing.low - reach, high=crossing.high + reach)
+        return wider, _scatter(self.samples(places).values)
 
     def growth(self) -> Floats:
         """The leading rate at each of the scan's places; 0 where it is within its error of zero."""

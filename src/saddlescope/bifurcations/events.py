@@ -1,6 +1,5 @@
 """The bifurcations at which a system's growth rates cross zero along a branch."""
 
-import logging
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -16,17 +15,17 @@ from .along import Along
 from .branches import Branch
 from .normal_form import Mode, frequency_of, lyapunov
 
-Type = Literal["hopf", "neimark-sacker", "flip", "fold", "branch-point"]
+Type = Literal["hopf", "neimark-sacker", "flip", "fold", "branch-point", "boundary"]
 Criticality = Literal["supercritical", "subcritical", "degenerate", "resonant"]
 Side = Literal["below", "above"]
 
 _SPLIT = 1e-7  # Of an eigenvalue's size: rounding splits a repeated real one into a pair by a few √eps.
+_PLACE_ERROR = 16 * EPS  # Of the range's coordinate, which comes out of a solve and goes through sinh.
 _MEETING_ERROR = 1e-11  # Of the range: where branches meet, rounding moves the points themselves.
 _ORIGIN = 1e-14  # In the branch's scaled unknowns: a coordinate this small is zero to rounding.
-_SHORT_DECIMAL = 12  # Digits of the range's width.
+_SHORT_DECIMALS = (6, 12)  # Digits of the range's width.
 _RESONANT = 1e-9  # Radians: the least error that is allowed for in a frequency.
 _BESIDE = 1e-4  # Of the range: how far from a branch point its side branch is looked for.
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,12 +65,11 @@ def bifurcations(along: Along) -> tuple[list[Bifurcation], list[Reason]]:
         value = float(system.p[along.index])
         if not along.span.holds(value):
             continue
-        if crossing.jump and not obstacle and system.game.symbolic and not system.constraint.binds:
-            _log.debug("nothing can jump at %g: a sample strayed onto the other branch at a branch point", value)
-        elif crossing.jump or obstacle:
+        # A formula jumps only at a hazard of its own. Elsewhere, what looks like a jump is rounding.
+        if obstacle or (crossing.jump and not system.game.symbolic):
             cause = obstacle or Reason("rate-jumps")
             notes.append(Reason("abrupt-change", method=along.label, name=along.span.name, value=value, cause=cause))
-        elif local.linearisation.rests:
+        elif local.linearisation.rests and not along.branch.gives_out_at(crossing.at):
             found += _classified(along, crossing, local)
     return found, notes
 
@@ -99,39 +97,71 @@ def _classified(along: Along, crossing: Crossing, local: Local) -> list[Bifurcat
     return found
 
 
-def _event(along: Along, crossing: Crossing, local: Local, kind: Type, multiplicity: int) -> Bifurcation:
+def event_at(
+    along: Along,
+    place: float,
+    kind: Type,
+    *,
+    between: tuple[float, float] | None = None,
+    rounding: float = 0.0,
+    multiplicity: int = 1,
+    stable_side: Side | None = None,
+    note: Reason | None = None,
+    local: Local | None = None,
+) -> Bifurcation:
+    """The event at this place on a branch, which is sure to lie `between` two places, up to `rounding` in the value."""
     span = along.span
-    width = span.high - span.low
+    local = local or along.local(place)
+    u = along.branch.at(place).u
     value = float(local.system.p[along.index])
-    before, after = along.samples(np.array([crossing.low, crossing.high])).values.tolist()
-    slack = 4 * EPS * abs(value) + (_MEETING_ERROR * width if kind == "branch-point" else 0)
-    low, high = min(before, after, value) - slack, max(before, after, value) + slack
+    values = [value, *along.samples(np.array(between)).values.tolist()] if between else [value]
+    error = _MEETING_ERROR if kind in ("branch-point", "boundary") else _PLACE_ERROR
+    slack = rounding + 4 * EPS * abs(value) + error * float(span.slope(u[-1]))
+    low, high = min(values) - slack, max(values) + slack
     # A short decimal within the bracket is usually the exact answer, and is no worse in any case.
-    short = round(value, _SHORT_DECIMAL - int(np.log10(width))) + 0.0
-    side: Side | None = None
-    if 0 in crossing.modes and kind != "fold":
-        side = "below" if crossing.rising == (before <= after) else "above"
+    shorts = (round(value, digits - int(np.log10(span.high - span.low))) + 0.0 for digits in _SHORT_DECIMALS)
+    value = next((short for short in shorts if low <= short <= high), value)
     return Bifurcation(
         method=along.label,
         model=along.system.model,
         type=kind,
-        value=float(np.clip(short if low <= short <= high else value, span.low, span.high)),
+        value=float(np.clip(value, span.low, span.high)),
         bracket=(low, high),
-        point=np.where(np.abs(along.branch.at(crossing.at).u[:-1]) < _ORIGIN, 0.0, local.point.z),
+        point=np.where(np.abs(u[:-1]) < _ORIGIN, 0.0, local.point.z),
+        multiplicity=multiplicity,
+        stable_side=stable_side,
+        note=note,
+        local=local,
+        branch=along.branch,
+        place=place,
+    )
+
+
+def _event(
+    along: Along, crossing: Crossing, rounding: float, local: Local, kind: Type, multiplicity: int
+) -> Bifurcation:
+    side: Side | None = None
+    if 0 in crossing.modes and kind != "fold":
+        forward = along.branch.at(crossing.at).tangent[-1] > 0
+        side = "below" if crossing.rising == forward else "above"
+    return event_at(
+        along,
+        crossing.at,
+        kind,
+        between=(crossing.low, crossing.high),
+        rounding=rounding,
         multiplicity=multiplicity,
         stable_side=side,
         local=local,
-        branch=along.branch,
-        place=crossing.at,
     )
 
 
 def _steady(along: Along, crossing: Crossing, local: Local, multiplicity: int) -> Bifurcation:
     """A real rate crosses zero: the branch turns back there, or meets another."""
     if along.branch.turns_at(crossing.at):
-        return _event(along, crossing, local, "fold", multiplicity)
+        return _event(along, *along.widened(crossing), local, "fold", multiplicity)
     along, crossing = along.sharpened(crossing)
-    event = _event(along, crossing, along.local(crossing.at), "branch-point", multiplicity)
+    event = _event(along, *along.widened(crossing), along.local(crossing.at), "branch-point", multiplicity)
     return replace(event, note=Reason("side-branch-spurious")) if _meets_spurious_points(along, event) else event
 
 
@@ -169,7 +199,8 @@ def _oscillatory(along: Along, crossing: Crossing, local: Local, kind: Type, val
     """Its Lyapunov coefficient is taken at both ends of the bracket too, which gives its error."""
     mu = complex(values[0])
     frequency = frequency_of(mu, local.spectrum.discrete)
-    event = _event(along, crossing, local, kind, len(values))
+    crossing, rounding = along.widened(crossing)
+    event = _event(along, crossing, rounding, local, kind, len(values))
     event = replace(event, frequency=frequency, criticality="degenerate")
 
     crowded = local.spectrum.critical.sum() > 2 or len(crossing.modes) > (1 if kind == "flip" else 2)

@@ -9,7 +9,7 @@ import numpy as np
 from ..engines.base import Array
 from ..errors import InputError
 from ..numerics.arrays import Complexes, Floats
-from ..numerics.continuation import Solution, Solver
+from ..numerics.continuation import Solution, Solver, axis
 from ..numerics.crossings import Crossing, Scan
 from ..numerics.iterative import SURE, solve
 from ..numerics.spectrum import Spectrum
@@ -22,7 +22,7 @@ from ..systems.linear import field_product
 from ..systems.matrix_free import Krylov, price
 from ..systems.ranges import Range
 from .along import Along
-from .branches import Family
+from .family import Family
 
 _FORCING = 1e-8  # The relative residual of each Newton step: two such steps reach rounding.
 _SCAN_WORK = 3e7  # Operations in one Arnoldi step at all of the samples together.
@@ -71,6 +71,13 @@ class KrylovFamily(Family):
 
         return system.field(z), solver
 
+    def vanishes(self, u: Floats) -> bool:
+        """That test needs the Jacobian itself."""
+        return True
+
+    def heading(self, u: Floats) -> Floats:
+        return axis(u)
+
     def orientations(self, solutions: Sequence[Solution]) -> Floats:
         """Products give no determinant."""
         return np.zeros(len(solutions))
@@ -118,6 +125,10 @@ class KrylovAlong(Along):
         measure = nodes / last + np.r_[0, np.cumsum(moves)] / (moves.sum() + TINY)
         places = np.interp(np.linspace(0, measure[-1], count), measure, nodes)
         return Scan(self.spectra, places, leading=True, depth=2 + affordable // 8)
+
+    def widened(self, crossing: Crossing) -> tuple[Crossing, float]:
+        """The iteration's own error, which the crossing allows for, is far above rounding."""
+        return crossing, 0.0
 
     def sharpened(self, crossing: Crossing) -> tuple[Along, Crossing]:
         return self, crossing

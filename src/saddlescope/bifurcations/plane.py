@@ -11,6 +11,7 @@ import numpy as np
 from ..numerics.arrays import Floats
 from ..numerics.chains import Chain, zero_between
 from ..numerics.continuation import Solution
+from ..proofs.paving import WORK
 from ..systems.ranges import Range
 from .events import Bifurcation, Type
 from .loci import Locus
@@ -20,6 +21,7 @@ from .survey import FEW_VARIABLES, Survey, Systems
 _LINES = (0.013, 0.347, 0.659, 0.989)  # Of each axis, off its round values.
 _SLICES = np.array([0.0, 1.0, 0.509])  # Of each line. The lines that cross it search the plane in between.
 _MOST_CURVES = 60
+_WORK = WORK / 64  # For the proof that no branch on a line is missed. It settles most planar games.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +73,9 @@ def _on_lines(systems: Systems, spans: list[Range], box: Floats) -> Iterator[tup
         t = float(fixed.place(fixed.spaced(np.array(line))))
         on_line = [(label, system.changed(fixed.index(system), fixed.value(t))) for label, system in systems]
         slices = span.place(span.spaced(_SLICES)).clip(0, 1).tolist()
-        for event in Survey(on_line, span, box, None, slices).events:
-            yield event, np.insert(event.u, len(event.u) - moving, t)
+        for event in Survey(on_line, span, box, None, work=_WORK, slices=slices).events:
+            if event.type != "boundary":
+                yield event, np.insert(event.u, len(event.u) - moving, t)
 
 
 class _Oscillation(NamedTuple):

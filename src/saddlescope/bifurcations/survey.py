@@ -1,7 +1,6 @@
 """Every branch in a box, and each system's bifurcations on them."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,24 +9,25 @@ import numpy as np
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
+from ..proofs.paving import WORK
 from ..reasons import Reason
 from ..records import unlisted
-from ..stability.search import find_points
 from ..systems import Flow, Map, NoSuchParameter, System, ode_of, primary
-from ..systems.linear import field_jacobian
 from ..systems.ranges import Range
+from . import seeds
 from .along import Along, Stretch, merged
-from .branches import Branch, Family
+from .boundary import boundary_events
+from .branches import LEAVES_THE_BOX, Branch
 from .events import Bifurcation, bifurcations
+from .family import Family
+from .network import AT_AN_END, Network, roughly
+from .seeds import FEW_VARIABLES as FEW_VARIABLES
 
 Systems = list[tuple[str, Map | Flow]]
 
-FEW_VARIABLES = 10
-"""Up to so many, a search for points or cycles is cheap enough to repeat at many values of a parameter."""
-_SLICES = (0.0, 1.0, 0.509, 0.263, 0.757, 0.127, 0.383, 0.631, 0.881)  # Off the round values where points merge.
-_QUICK = 1 / 64  # The effort of a search that only asks whether there is more than one point.
-_MANY_POINTS = 8
-_AT_AN_END = 1e-4  # Of the range, or of the box: steps that creep up to an obstacle get far closer than this.
+_ON_THE_WAY = WORK / 16  # For the proof, where the branches are only a step towards something else.
+_SAME_FOLD = 1e-6  # The parameter is flat there, so two accounts of it agree on the point to half the digits.
+_SAME_PITCHFORK = 1e-4, 1e-7  # In the point and in the parameter. On its side branch a rate only touches zero.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +53,7 @@ class Attraction:
     model: Literal["map", "ode"]
     stable: list[Stretch]
     edges: list[float] = unlisted()
-    """The ends of those stretches, in a game with bounds, at which there is no bifurcation."""
+    """The ends of those stretches that no bifurcation accounts for, as at a kink or at infinity."""
 
 
 def systems_for(game: Game, methods: dict[str, Method], order: int) -> tuple[Systems, list[Reason]]:
@@ -96,131 +96,86 @@ def _tools(system: System, guess: Floats | None) -> tuple[type[Family], type[Alo
 
 
 class Survey:
-    """The branches in a box, or the one through a guess, and each system's bifurcations on them."""
+    """The branches in a box, or those joined to the one through a guess, and each system's bifurcations on them."""
 
     def __init__(
-        self, systems: Systems, span: Range, box: Floats, guess: Floats | None, slices: Sequence[float] | None = None
+        self,
+        systems: Systems,
+        span: Range,
+        box: Floats,
+        guess: Floats | None,
+        *,
+        beyond: bool = False,
+        work: float = _ON_THE_WAY,
+        slices: Sequence[float] | None = None,
     ) -> None:
-        """Branches are looked for at these `slices` of the range's coordinate."""
+        """With `beyond`, the box only says where to look first.
+
+        `work` is for the proof that no branch is missed. Where that fails, points are searched for at these `slices`
+        of the range's coordinate.
+        """
         first = systems[0][1]
-        family, self._along, self._guess = _tools(first, guess)
-        self.family = family(first, span, box, confined=self._guess is None)
+        family, self._along, guess = _tools(first, guess)
+        self.family = family(first, span, box, confined=guess is None and not beyond)
         self.events: list[Bifurcation] = []
         self.tracks: list[Track] = []
         self.notes: list[Reason] = []
         self._systems = systems
-        self._branches: list[Branch] = []
-        self._effort = _QUICK
-        self._follow(self._seeds(self._slices() if slices is None else slices))
-        if not self._branches:
-            self.notes.append(Reason("nothing-to-follow"))
+        self._alongs: list[list[Along]] = [[] for _ in systems]
+        self._network = network = Network(self.family, self._examine)
+
+        if guess is None:
+            self.coverage = seeds.in_box(network, seeds.slices_of(self.family) if slices is None else slices, work)
+            self.notes += seeds.beyond_box(network) if beyond else []
+        else:
+            self.coverage = seeds.from_guess(network, guess)
+        for alongs in self._alongs:
+            self.events += filter(self._is_wanted, boundary_events(network.branches, alongs))
+        self.notes += [*self.coverage.notes, *network.notes()]
+        if not self.tracks:
+            self.notes.append(Reason("no-branch-in-box" if self.coverage.complete else "nothing-to-follow"))
         labels = [label for label, _ in systems]
-        self.events.sort(key=lambda event: (labels.index(event.method), event.value))
+        self.events.sort(key=lambda event: (labels.index(event.method), event.value, *event.point[:FEW_VARIABLES]))
 
     @property
     def attractions(self) -> list[Attraction]:
         span = self.family.span
-        stretches = defaultdict[tuple[str, Literal["map", "ode"]], list[Stretch]](list)
-        for track in self.tracks:
-            stretches[track.method, track.model] += track.stable
+        exits = [
+            u[-1]
+            for branch in self._network.branches
+            for end, u in zip(branch.ends, branch.rows.u[[0, -1]], strict=True)
+            if end is LEAVES_THE_BOX
+        ]
         found = []
-        for (method, model), own in stretches.items():
-            stable = merged(own, span)
-            known = [0, 1, *(span.place(e.value) for e in self.events if (e.method, e.model) == (method, model))]
-            ends = np.ravel(stable).tolist() if self.family.system.constraint.binds else []
-            edges = [end for end in ends if np.abs(span.place(end) - np.array(known)).min() > _AT_AN_END]
+        for method, model in dict.fromkeys((track.method, track.model) for track in self.tracks):
+            own = [track for track in self.tracks if (track.method, track.model) == (method, model)]
+            stable = merged([stretch for track in own for stretch in track.stable], span)
+            events = [event.u[-1] for event in self.events if (event.method, event.model) == (method, model)]
+            explained = np.array([0, 1, *exits, *events])
+            edges = [roughly(span, t) for t in span.place(np.ravel(stable)) if np.abs(t - explained).min() > AT_AN_END]
             found.append(Attraction(method=method, model=model, stable=stable, edges=edges))
         return found
 
-    def _slices(self) -> Sequence[float]:
-        family = self.family
-        if family.index is None:
-            return (0.5,)
-        places = _SLICES if family.system.n <= FEW_VARIABLES else _SLICES[:3]
-        slices = family.span.covering(places, gap=0.54 / len(places))
-        # A guess is for the parameter's own value if that is in the range, and otherwise for the low end.
-        own = float(family.span.place(family.system.p[family.index]))
-        return (own, *slices) if self._guess is not None and 0 <= own <= 1 else slices
+    def _is_wanted(self, event: Bifurcation) -> bool:
+        return not self.family.confined or self.family.inside(event.u)
 
-    def _seeds(self, slices: Sequence[float]) -> list[Floats]:
-        seeds: list[Floats] = []
-        for t in slices if self.family.index is not None else slices[:1]:
-            seeds += [self.family.seed(z, t) for z in self._points(t)]
-            if self._guess is not None and seeds:
-                break
-        return seeds
-
-    def _points(self, t: float) -> list[Floats]:
-        system = self.family.system_at(t)
-        search = find_points(system, self.family.box, self._guess, self._effort)
-        points = search.points
-        regular = [point.z for point in points if not (point.degenerate or point.obstacle)]
-        # In a game with several, some are hard for Newton's method to find.
-        if len(regular) > 1 and self._effort < 1 and not search.complete:
-            self._effort = 1
-            return self._points(t)
-        if len(regular) < len(points) and t not in (0, 1):
-            self.notes.append(Reason("degenerate-not-followed"))
-        if len(regular) > _MANY_POINTS:
-            self.notes.append(Reason("branches-from-starts"))
-            # If not all are followed, those that may attract matter most.
-            jacobian = field_jacobian(system.game)
-            regular.sort(key=lambda z: (np.linalg.eigvals(jacobian(z, system.values)).real < 0).sum())
-        return regular
-
-    def _follow(self, seeds: list[Floats]) -> None:
-        waiting = deque(seeds)
-        most = max(8, 200 // self.family.system.n)
-        while waiting:
-            seed = waiting.popleft()
-            if any(branch.holds(seed) for branch in self._branches):
-                continue
-            if len(self._branches) >= most:
-                self.notes.append(Reason("too-many-branches", count=most))
-                break
-            if branch := self.family.branch(seed):
-                waiting += self._side_branches(self._examine(branch))
-                self._branches.append(branch)
-                self.notes += self._ends(branch)
-
-    def _examine(self, branch: Branch) -> list[Bifurcation]:
-        """Record each system's track and events on a branch."""
-        found = []
-        for label, system in self._systems:
+    def _examine(self, branch: Branch) -> list[Floats]:
+        """Record each system's track and events on a branch, and return its branch points."""
+        if branch.vertical:  # Nothing on a continuum attracts, or changes with the parameter.
+            return []
+        found: list[Bifurcation] = []
+        for (label, system), alongs in zip(self._systems, self._alongs, strict=True):
             along = self._along(label, system, branch)
             events, notes = bifurcations(along)
-            found += [event for event in events if self.family.inside(event.u) or not self.family.confined]
+            found += filter(self._is_wanted, events)
             self.notes += notes
-            self.tracks.append(_track(along, len(self._branches)))
+            self.tracks.append(_track(along, number=len(alongs)))
+            alongs.append(along)
             if not self.tracks[-1].growth.any():
                 self.notes.append(Reason("neutral-all-along", method=label, model=system.model))
         for event in found:
             self._record(event)
-        return found
-
-    def _side_branches(self, events: list[Bifurcation]) -> Iterator[Floats]:
-        family = self.family
-        switched: list[Floats] = []
-        for event in events:
-            if event.type == "branch-point" and family.switches and not any(np.allclose(event.u, u) for u in switched):
-                switched.append(event.u)
-                yield from (u for u in family.switch_branches(event.u) if 0 <= u[-1] <= 1 and family.inside(u))
-
-    def _ends(self, branch: Branch) -> Iterator[Reason]:
-        """A note for each end that is inside the range."""
-        family, span = self.family, self.family.span
-        for u in (branch.nodes[0].u, branch.nodes[-1].u):
-            if branch.closed or not _AT_AN_END < u[-1] < 1 - _AT_AN_END:
-                continue
-            value = 0.0 if abs(u[-1] - span.place(0)) < _AT_AN_END / 100 else float(span.value(u[-1]))
-            touching = family.constraint.clearance(family.lifted(u)) < _AT_AN_END * family.scale
-            if touching.any():
-                variable = family.game.variables[int(touching.argmax())]
-                yield Reason("meets-bound", variable=variable, name=span.name, value=value)
-            elif family.confined and not family.inside(u):
-                yield Reason("branch-leaves-box", name=span.name, value=value)
-            else:
-                yield Reason("branch-stuck", name=span.name, value=value)
+        return [event.u for event in found if event.type == "branch-point"]
 
     def _record(self, event: Bifurcation) -> None:
         """Branches that meet report the same event; the fullest and sharpest account of it is kept."""
@@ -255,5 +210,5 @@ def _same_event(a: Bifurcation, b: Bifurcation) -> bool:
     gaps, types = np.abs(a.u - b.u), {a.type, b.type}
     if not types <= {"fold", "branch-point"}:
         return bool(len(types) == 1 and gaps.max() < 10 * Family.tolerance)
-    # On the side branch of a pitchfork a rate only touches zero, so it is located to half the digits.
-    return bool(gaps.max() < 1e-6 or ("branch-point" in types and gaps.max() < 1e-4 and gaps[-1] < 1e-7))
+    near, level = _SAME_PITCHFORK
+    return bool(gaps.max() < _SAME_FOLD or ("branch-point" in types and gaps.max() < near and gaps[-1] < level))

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..bifurcations.branches import Family
+from ..bifurcations.family import Family
 from ..numerics.chains import interpolated
 from ..numerics.continuation import Solution
 from ..numerics.walks import CLOSED, RANGE, TOO_LONG, Arrival, End, Guide, Leg

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..bifurcations.branches import Family
+from ..bifurcations.family import Family
 from ..fates.orbit import Orbit
 from ..numerics.arrays import Floats
 from ..numerics.chains import zero_between

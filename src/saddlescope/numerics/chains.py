@@ -65,10 +65,19 @@ class Chain(Generic[C]):
             self._solved.update(zip(missing, self._between_nodes(np.array(missing)), strict=True))
         return [self._solved[place] for place in places]
 
-    def _between_nodes(self, places: Floats) -> list[Solution]:
+    def _steps_at(self, places: Floats) -> tuple[Solution, Solution, Floats]:
+        """The nodes on either side of each place, and the way from one to the other."""
         before = np.minimum(np.maximum(places, 0), len(self.nodes) - 2).astype(int)
         a, b = (Solution(self.rows.u[i], self.rows.tangent[i]) for i in (before, before + 1))
-        guesses = interpolated(a, b, places - before)
+        return a, b, places - before
+
+    def interpolated(self, places: Floats) -> Floats:
+        """Rows close to the curve, without the corrector."""
+        return interpolated(*self._steps_at(places))
+
+    def _between_nodes(self, places: Floats) -> list[Solution]:
+        a, b, fractions = self._steps_at(places)
+        guesses = interpolated(a, b, fractions)
         lengths = length(b.u - a.u)
         normals = (b.u - a.u) / lengths[:, None]
         solutions = list(map(Solution, guesses, normals))
@@ -86,11 +95,12 @@ class Chain(Generic[C]):
         lengths = length(chords)
         along = np.vecdot(u - starts, chords) / lengths**2
         gaps = length(starts + along.clip(0, 1)[:, None] * chords - u)
-        for i in np.flatnonzero(gaps < _SAG * lengths):
-            if gaps[i] < _SAME / 100:
+        same = _SAME * max(1, np.abs(u).max())
+        for i in np.flatnonzero(gaps < _SAG * lengths + same / 100):
+            if gaps[i] < same / 100:
                 return True
             found = correct(self.curve, starts[i] + along[i] * chords[i], chords[i] / lengths[i])
-            if found and length(found.u - u) < _SAME:
+            if found and length(found.u - u) < same:
                 return True
         return False
 

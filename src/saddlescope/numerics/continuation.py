@@ -82,6 +82,10 @@ class Curve:
         """Whether the equations change their form on the way from u to v."""
         return False
 
+    def vanishes(self, u: Floats) -> Bools | bool:
+        """Asked where Newton's steps are tiny but no longer shrink, as they also are just past the tip of a curve."""
+        return True
+
     def accept(self, found: Solution) -> Solution | None:
         """Called straight after a solution is found. It may change the discretisation, or refuse the solution."""
         return found
@@ -125,6 +129,8 @@ def _converged(curve: Curve, u: Floats, step: Floats, size: Floats, previous: Fl
     following = size * (size / previous) ** order
     predicted = (following <= curve.tolerance) & (previous < np.inf) & (size < curve.last_step)
     stagnant = (previous <= size) & (size < _STAGNANT)
+    if stagnant.any():
+        stagnant = stagnant & curve.vanishes(u + step)
     smooth = np.logical_not(curve.corner_between(u, u + step))
     return (size <= curve.tolerance) | ((predicted | stagnant) & smooth)
 
@@ -215,7 +221,7 @@ def _leap(curve: Curve, start: Solution, bend: Floats, step: float, count: int) 
 
 
 def steps(curve: Curve, start: Solution, largest: float, careful: bool = False) -> Iterator[Solution]:
-    """Solutions along the curve in the direction of the start's tangent, until no step succeeds.
+    """Solutions along the curve in the direction of the start's tangent, until a corner or until no step succeeds.
 
     If `careful`, the largest step doesn't grow and there are no leaps.
     """
@@ -225,7 +231,12 @@ def steps(curve: Curve, start: Solution, largest: float, careful: bool = False) 
     while step > curve.smallest * largest:
         guess = node.u + step * node.tangent + step**2 / 2 * bend
         found = correct(curve, guess, node.tangent)
-        smooth = found and found.tangent @ node.tangent > _ALIGNED and length(found.u - guess) < LONG_CORRECTION * step
+        smooth = (
+            found
+            and found.tangent @ node.tangent > _ALIGNED
+            and length(found.u - guess) < LONG_CORRECTION * step
+            and not curve.corner_between(node.u, found.u)
+        )
         accepted = curve.accept(found) if found and smooth else None
         if not (found and accepted):
             if smooth and curve.exhausted:

@@ -1,8 +1,8 @@
 """Every curve of stationary points in box × range, as one parameter varies.
 
     cover = cover_curves(game, values, index, (low, high), box)
-    while len(seeds := cover.missed(followed)):
-        followed.append(follow(seeds[0]))  # and stop if that doesn't reach the seed
+    while len(cover.points):
+        cover = cover.without([follow(cover.points[0])])  # and stop if that doesn't reach the point
     complete = not cover.gaps
 
 A point of a curve is a row (z, parameter). Folds are covered like any other part. Where curves cross, as at a
@@ -10,14 +10,15 @@ pitchfork, no box holds just one arc, and a very small gap is left round the cro
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..games.game import Game
-from ..numerics.arrays import Bools, Floats
+from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.intervals import Interval
-from .contraction import newton, tightened
+from ..reasons import Reason
+from .contraction import isolate, newton, step, tightened
 from .equations import Equations, equations_of
 from .paving import WORK, Gap, Paving
 
@@ -44,23 +45,33 @@ class Cover:
     """Places in the gaps, from which Newton's method may find more curves. They are not on curves themselves."""
     scale: Floats
     equations: Equations
+    paving: Paving
 
     @np.errstate(all="ignore")
-    def missed(self, curves: Sequence[Floats]) -> Floats:
-        """A point on each arc that none of the curves runs along. A curve is an array of its points, in order.
+    def without(self, curves: Sequence[Floats]) -> "Cover":
+        """With only the arcs that none of the curves runs along. A curve is an array of its points, in order.
 
         Nearness is not enough. A curve's chord is corrected onto the true curve, which must then be in the arc's box.
         """
         starts = np.vstack([self.points[:0], *(curve[:-1] for curve in curves)])
         ends = np.vstack([self.points[:0], *(curve[1:] for curve in curves)])
         if not (len(starts) and len(self.points)):
-            return self.points
+            return self
         blocks = np.array_split(np.arange(len(self.points)), 1 + len(self.points) * len(starts) // _PAIRS)
         crossings = np.vstack([self._crossings(self.points[rows], self.axes[rows], starts, ends) for rows in blocks])
         rows = np.flatnonzero(np.isfinite(crossings).all(axis=1))
         corrected = newton(self.equations, crossings[rows], _CORRECTIONS, self.axes[rows])
         rounding = Interval.around(0.0, 1e-11 * self.scale)
-        return np.delete(self.points, rows[Interval(corrected).inside(self.arcs[rows] + rounding)], axis=0)
+        return self.dropping(rows[Interval(corrected).inside(self.arcs[rows] + rounding)])
+
+    def dropping(self, rows: Ints) -> "Cover":
+        kept = np.delete(np.arange(len(self.points)), rows)
+        return replace(self, arcs=self.arcs[kept], axes=self.axes[kept], points=self.points[kept])
+
+    @np.errstate(all="ignore")
+    def unsettled(self) -> list[Gap]:
+        """The gaps, and a few boxes round the arcs."""
+        return self.gaps + [replace(gap, reason=Reason("arc-not-followed")) for gap in self.paving.gaps(self.arcs)]
 
     def _crossings(self, points: Floats, axes: Bools, starts: Floats, ends: Floats) -> Floats:
         """For each point, the nearest place on a chord that is level with it along its axis; NaN if none is near."""
@@ -84,19 +95,31 @@ def cover_curves(
 ) -> Cover:
     """Cover box × range, as `values[index]` runs between the `ends`. The box's two rows are its corners.
 
-    The `work` is spent here, once; asking the cover what was `missed` is cheap.
+    The `work` is spent here, once; taking followed curves out of the cover is cheap.
     Raises Unprovable if the game is not a formula, or is too long a one.
     """
     equations = equations_of(game, values, varied=index)
     paving = Paving(equations, np.column_stack([box, ends]), _FINEST)
     paving.run(work)
-    middles = Interval.where(paving.axes, Interval(paving.alone.middle), paving.alone)
+    arcs, axes, gaps = paving.alone, paving.axes, []
+    for gap in paving.gaps(paving.left):
+        # Where a curve leaves through an edge or a corner, the paving stops short of arcs whose middles lie outside.
+        reach = (np.ptp(gap.box, axis=1) / paving.scale).max() * paving.scale
+        hull = Interval.around(gap.box.mean(axis=1), reach)[None]
+        axis = step(equations, hull, paving.scale).axis
+        proved, alone = isolate(equations, hull, paving.scale, axis)
+        if proved[0]:
+            arcs, axes = Interval.joined([arcs, alone]), np.vstack([axes, axis])
+        else:
+            gaps.append(gap)
+    middles = Interval.where(axes, Interval(arcs.middle), arcs)
     return Cover(
-        arcs=paving.alone,
-        axes=paving.axes,
-        points=tightened(equations, middles, paving.scale, paving.axes).middle,
-        gaps=paving.gaps(paving.left),
+        arcs=arcs,
+        axes=axes,
+        points=tightened(equations, middles, paving.scale, axes).middle,
+        gaps=gaps,
         seeds=paving.sample(_MAX_SEEDS),
         scale=paving.scale,
         equations=equations,
+        paving=paving,
     )

@@ -8,6 +8,7 @@ from ..bifurcations.survey import Attraction, Survey, Track, having, systems_for
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.arrays import Floats
+from ..proofs.paving import WORK, Gap
 from ..reasons import Reason
 from ..systems.ranges import Range
 from .inputs import Box, Methods, Vary, at_zeros_of_f, box_echo, box_for, methods_for, ranges_for, step_from
@@ -24,6 +25,12 @@ class Bifurcations(Result):
     bifurcations: list[Bifurcation]
     branches: list[Track]
     attracting: list[Attraction]
+    complete: bool
+    """Whether it is proved that the box and the range hold no other branch. It says nothing of what lies beyond."""
+    not_excluded: list[Gap]
+    """Where a proof was tried, any other branch lies within these boxes, whose last side is the parameter."""
+    reason: Reason | None
+    """Why the list is not complete."""
     notes: list[Reason]
 
     @classmethod
@@ -38,6 +45,9 @@ class Bifurcations(Result):
             bifurcations=survey.events,
             branches=survey.tracks,
             attracting=survey.attractions,
+            complete=survey.coverage.complete,
+            not_excluded=survey.coverage.gaps,
+            reason=survey.coverage.caveat,
             notes=list(dict.fromkeys(notes + survey.notes)),
         )
 
@@ -52,12 +62,16 @@ def bifurcate(
     start: Any = None,
     order: int = 1,
 ) -> Bifurcations:
-    """Follow every stationary point in the box, or the one near `start`, as one parameter varies."""
+    """Follow every stationary point in the box, or the one near `start`, as one parameter varies.
+
+    The list of branches is proved `complete` where that can be done. Without a `box`, branches are followed beyond the
+    default one, and looked for there too.
+    """
     (span,) = ranges_for(vary, 1)
     chosen = methods_for(game, methods, step_from([span]))
     at_zeros_of_f(game, chosen, "bifurcate")
     corners = box_for(game, box)
     systems, notes = systems_for(game, chosen, order)
     guess = None if start is None else game.point(start)
-    survey = Survey(having(systems, [span], notes), span, corners, guess)
+    survey = Survey(having(systems, [span], notes), span, corners, guess, beyond=box is None, work=WORK)
     return Bifurcations.of(survey, chosen, order, notes)

@@ -70,7 +70,7 @@ def cycles(
     if spans:
         count = whole(resolution, "The resolution", 4, 1000)
         systems = having(systems, spans, notes)
-        survey = Survey(systems, spans[0], corners, guess)
+        survey = Survey(systems, spans[0], corners, guess, beyond=box is None)
         tracer = Tracer(survey, count)
         for label, system in systems:
             tracer.from_bifurcations(label, system)

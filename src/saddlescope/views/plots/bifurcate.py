@@ -11,7 +11,8 @@ from ...verbs.bifurcate import Bifurcations
 from ..text.bifurcate import NAMES, who
 from .style import GREY, PALETTE, legend, log_scale, panels
 
-MARKERS = {"hopf": "o", "neimark-sacker": "D", "flip": "v", "fold": "s", "branch-point": "^"}
+MARKERS = {"hopf": "o", "neimark-sacker": "D", "flip": "v", "fold": "s", "branch-point": "^", "boundary": "P"}
+_REMOTE = 10  # Widths of the box: a branch that goes farther would flatten everything else.
 
 
 def plot(result: Bifurcations) -> Figure:
@@ -64,6 +65,7 @@ def draw_diagram(axes: Axes, result: Bifurcations) -> int:
         axes.plot(event.value, event.point[moving], MARKERS[event.type], **style)
         axes.plot([], [], MARKERS[event.type], mfc="white", mec="black", label=f"{NAMES[event.type]} point")
     _parameter_axis(axes, result)
+    _keep_near(axes, result, moving)
     axes.set(
         ylabel=result.problem.variables[moving]
         if len(result.problem.variables) == len(result.box)
@@ -72,6 +74,17 @@ def draw_diagram(axes: Axes, result: Bifurcations) -> int:
     )
     legend(axes)
     return moving
+
+
+def _keep_near(axes: Axes, result: Bifurcations, variable: int) -> None:
+    """Where a branch runs off to infinity, show the box, the events and the nearest part of each branch."""
+    shown = [*result.box[min(variable, len(result.box) - 1)], *(e.point[variable] for e in result.bifurcations)]
+    for track in result.branches:
+        shown += [track.points[np.abs(track.points[:, variable]).argmin(), variable]]
+    low, high = axes.get_ylim()
+    reach = np.ptp(shown)
+    if high - low > _REMOTE * reach:
+        axes.set_ylim(max(low, min(shown) - reach), min(high, max(shown) + reach))
 
 
 def draw_rates(axes: Axes, result: Bifurcations) -> None:

@@ -12,6 +12,7 @@ NAMES = {
     "flip": "flip",
     "fold": "fold",
     "branch-point": "branch",
+    "boundary": "boundary",
 }
 
 
@@ -31,7 +32,12 @@ def who(method: str, model: str) -> str:
 def headline(result: Bifurcations) -> Iterator[str]:
     span, found = result.vary, result.bifurcations
     within = f"for {span.name} from {num(span.low)} to {num(span.high)}"
-    yield f"{count(len(found), 'bifurcation')} {within}:" if found else f"No bifurcation {within}."
+    if found:
+        yield f"{count(len(found), 'bifurcation')} {within}:"
+    elif result.complete and not any(own.edges for own in result.attracting):
+        yield f"No bifurcation in the box {within}."
+    else:
+        yield f"No bifurcation was found {within}."
     several = len({track.branch for track in result.branches}) > 1
     for event in [e for e in found if e.stable_side or e.type == "fold"][:8]:
         yield "- " + _event(event, span.name, several)
@@ -39,6 +45,8 @@ def headline(result: Bifurcations) -> Iterator[str]:
         owner = who(own.method, own.model)
         for edge in own.edges:
             yield f"- Yet {owner} gains or loses its attracting point near {span.name} = {num(edge, 4)}."
+    if result.reason:
+        yield result.reason
 
 
 def _value(event: Bifurcation) -> str:
@@ -83,6 +91,8 @@ def rows(result: Bifurcations) -> list[list[str]]:
 
 
 def _stable(result: Bifurcations) -> Iterator[str]:
+    if result.complete and result.branches:
+        yield "These are all the branches in the box."
     for own in result.attracting:
         found = f"one for {result.vary.name} in {intervals(own.stable)}" if own.stable else "none"
         yield f"Of the points followed, {who(own.method, own.model)} is attracted to {found}."
