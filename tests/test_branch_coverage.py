@@ -118,7 +118,9 @@ def test_events_and_their_error_bars_against_resultants(family, seed):
         low, high = map(sp.Rational, event.bracket)
         assert low <= value <= high < low + 1e-8
         if kind == "hopf":
-            assert abs(event.lyapunov - case.lyapunov(value, place)) <= event.lyapunov_error < 1e-6 * abs(event.lyapunov)
+            assert (
+                abs(event.lyapunov - case.lyapunov(value, place)) <= event.lyapunov_error < 1e-6 * abs(event.lyapunov)
+            )
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from .family import Family
 _CREPT = 1e-6  # Steps give out far closer to a corner than this. Over it, the tangent is the branch to 1e-12.
 _BISECTIONS = 34  # which take that down to rounding
 _ACROSS = 1e-9  # Far enough from a corner to be on one side of it, whatever the rounding.
-_BESIDE = (1e-4, 1e-6)  # From a corner, in turn: where the next piece is looked for.
+_BESIDE = (1e-4, 1e-6)  # From a corner, in turn, since a piece may be short: where the next piece is looked for.
 _MOST_AT_ONCE = 4  # Of variables that meet their bounds together: beyond this, not all of their faces are tried.
 
 
@@ -43,16 +43,17 @@ def beside_corner(family: Family, corner: Floats) -> list[Floats]:
     changing = np.flatnonzero(touching(family, corner))
     count = len(changing)
     sides = np.array(list(product((-1, 1), repeat=count))) if count <= _MOST_AT_ONCE else _a_few_sides(count)
-    seeds = []
+    seeds: dict[bytes, Floats] = {}
     for side in sides:
         nudged = corner.copy()
         nudged[changing] += 2 * _ACROSS * side
         tangent = null_vector(family.evaluate(nudged)[1])
-        for way in (tangent, -tangent):
-            if (way[changing] * side > 0).all():
-                found = (correct(family, nudged + distance * way, way) for distance in _BESIDE)
-                seeds += [s.u for s in found if s and not family.corner_between(nudged, s.u) and 0 <= s.u[-1] <= 1][:1]
-    return seeds
+        for distance, way in product(_BESIDE, (tangent, -tangent)):
+            guess = corner + distance * way
+            found = None if family.corner_between(nudged, guess) else correct(family, guess, way)
+            if found and not family.corner_between(nudged, found.u) and 0 <= found.u[-1] <= 1:
+                seeds.setdefault(family.free(found.u).tobytes(), found.u)
+    return list(seeds.values())
 
 
 def _a_few_sides(count: int) -> Floats:
