@@ -97,10 +97,8 @@ class Chain(Generic[C]):
         gaps = length(starts + along.clip(0, 1)[:, None] * chords - u)
         same = _SAME * max(1, np.abs(u).max())
         near = gaps < _SAG * lengths + same / 100
-        # Past an end, the corrector would go on round a corner to a piece that was never followed.
-        near[0] &= along[0] * lengths[0] > -same
-        near[-1] &= (along[-1] - 1) * lengths[-1] < same
-        for i in np.flatnonzero(near):
+        # From a chord that ends at a corner, the corrector would go on round it, to a piece that was never followed.
+        for i in np.flatnonzero(near & np.logical_not(self.curve.corner_between(starts, u))):
             if gaps[i] < same / 100:
                 return True
             found = correct(self.curve, starts[i] + along[i] * chords[i], chords[i] / lengths[i])
