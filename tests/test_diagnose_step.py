@@ -265,6 +265,48 @@ def test_logging_and_an_iterator_of_batches_are_no_escape():
     assert log == []
 
 
+def alone(net, loss, make=lambda p: Adam(p, 0.01)):
+    optimizer = make(net.parameters())
+
+    def step():
+        optimizer.zero_grad()
+        loss(net).backward()
+        optimizer.step()
+
+    step()
+    return step, [net, optimizer]
+
+
+def test_a_bias_whose_gradient_is_rounding_is_no_obstacle():
+    def report(bias):
+        torch.manual_seed(0)
+        net = nn.Sequential(nn.Conv2d(1, 2, 2), nn.BatchNorm2d(2), nn.Tanh())
+        net[0].bias.requires_grad_(bias)
+        return read(*alone(net, lambda net: net(torch.randn(2, 1, 5, 5)).cos().mean()))
+
+    assert report(True).growth == pytest.approx(report(False).growth, rel=1e-3)
+
+
+def test_a_draw_about_the_weights_moves_with_them_or_is_named():
+    def report(draw):
+        torch.manual_seed(0)
+        return read(*alone(nn.Linear(2, 2), lambda net: (lambda y: (y * draw(y).detach()).sum())(net(torch.ones(2)))))
+
+    same(report(lambda y: torch.normal(-y, 1.0)), report(lambda y: torch.randn(2) - y))
+    assert report(lambda y: torch.distributions.Gamma(y.exp(), 1).rsample()).reason.code == "draw-depends"
+
+
+def test_decay_by_hand_leaves_a_weight_a_weight():
+    (x,) = scalars(1.0)
+
+    def step():
+        (x.grad,) = torch.autograd.grad(x * x, x)
+        x.data.mul_(0.99).sub_(0.1 * x.grad)
+
+    report = read(step, [x])
+    assert (report.growth, report.step_ceiling) == pytest.approx((np.log(0.79), 2 / 0.21), rel=1e-4)
+
+
 def test_a_write_from_outside_pytorch_is_caught():
     (x,) = scalars([1.0, 2.0])
     optimizer, shared = SGD([x], 0.1), x.detach().numpy()

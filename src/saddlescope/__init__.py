@@ -38,12 +38,12 @@ _HOMES = {
     "Monitor": "verbs.monitor",
     "Oracle": "methods.contract",
     "method": "methods.contract",
-    "add_lookahead": "training.pytorch.optimisers",
-    "add_optimism": "training.pytorch.optimisers",
     "load": "views.store",
     **{verb: f"verbs.{verb}" for verb in _VERBS},
 }
 __all__ = ["methods", *_HOMES]
+# These import PyTorch, so `import *` leaves them out.
+_HOMES |= dict.fromkeys(["add_lookahead", "add_optimism"], "training.pytorch.optimisers")
 
 
 def __getattr__(name: str) -> Any:

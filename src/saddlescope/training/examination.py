@@ -65,7 +65,7 @@ def obstructed(obstacle: Reason) -> Verdict:
 
 
 def _eigenvalues(field: stationarity.Field, step: Linearised, effort: Effort, plan: Plan) -> tuple[Complexes, Floats]:
-    eps = max(step.recording.eps, step.noise / (step.reach or 1) / 16)
+    eps = max(step.eps, step.noise / (step.reach or 1) / 16)
     if field.known and field.jacobian is not None:
         values = np.linalg.eigvals(field.jacobian).astype(complex)
         return Ends(values[np.argsort(-np.abs(values), kind="stable")], np.zeros(len(values))).reported(eps)
@@ -82,6 +82,6 @@ def _notes(step: Linearised) -> list[Reason]:
         notes.append(Reason("weights-held", count=held))
     if untraced := [layer.name for layer in step.layers if not layer.traced]:
         notes.append(Reason("updates-not-found", layer=untraced[0]))
-    if step.recording.coarsest > max(step.recording.eps, float(np.finfo(np.float32).eps)):
+    if step.recording.coarsest > np.finfo(np.float32).eps:
         notes.append(Reason("mixed-precision"))
     return notes

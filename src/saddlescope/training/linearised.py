@@ -34,6 +34,8 @@ class Linearised:
         self.layers = [layer for layer in recording.layers if layer.player is not None]
         self.count = self.layers[-1].span.stop
         self.weights = recording.point[: self.count]
+        self.eps = min(recording.eps, float(np.finfo(np.float32).eps))
+        """Of the weights. A coarser precision is counted as that of the arithmetic."""
         self._length = max(float(norm(self.weights)), 0.01)
         self._size = _FIRST_SIZE * self._length if recording.differenced else 1.0
         self.products = PROBES

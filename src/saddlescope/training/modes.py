@@ -123,6 +123,5 @@ def modes_at(step: Linearised, factor: float, matrix: Floats, leak: Floats, nois
     """The weights are rounded, and so in effect is J, by a share of its size; coarser arithmetic rounds each mode."""
     recording = step.recording
     noise = step.noise * max(1.0, factor) if noise is None else noise
-    eps = min(recording.eps, float(np.finfo(np.float32).eps))
-    share = recording.coarsest if recording.coarsest > eps else 0.0
-    return Modes.of(matrix, leak, noise + 8 * eps * factor * step.reach, share)
+    share = recording.coarsest if recording.coarsest > step.eps else 0.0
+    return Modes.of(matrix, leak, noise + 8 * step.eps * factor * step.reach, share)

@@ -90,8 +90,7 @@ class Family:
         slopes, own, step = self._nodes.slopes, self._weights, self._step
         matrix = -self._gain[:, None] * np.tensordot(slopes, self._matrices, 1)[np.ix_(own, own)]
         leak = self._gain.max() * np.tensordot(slopes, self._leaks, 1)[:, own]
-        eps = min(step.recording.eps, float(np.finfo(np.float32).eps))
-        noise = self._gain.max() * (self._noise(slopes) + 8 * eps * step.reach) + 8 * EPS * norm(matrix)
+        noise = self._gain.max() * (self._noise(slopes) + 8 * step.eps * step.reach) + 8 * EPS * norm(matrix)
         shaken = matrix + np.random.default_rng(0).normal(size=matrix.shape) * noise / (16 * len(own) ** 0.5)
         values, vectors = np.linalg.eig(shaken)
         sensitivity = norm(np.linalg.inv(vectors), axis=1)
@@ -115,7 +114,7 @@ class Family:
         step, span = self._step, self._nodes.factors[1]
         low, found = (0.0, Ceiling(1.0, known)) if known else (1.0, Ceiling(np.inf, None))
         # Beyond these, a mode that sets the limit would be lost in the rounding of J, or the step would overflow.
-        farthest = min(0.01 / (max(step.recording.eps, step.noise) * step.reach + TINY), span * 1e8)
+        farthest = min(0.01 / (max(step.eps, step.noise) * step.reach + TINY), span * 1e8)
         while found.factor - low > precision * low:
             factor = 2 * low if found.cause is None else (low * found.factor) ** 0.5 or found.factor / 2
             if near and low < near < found.factor:

@@ -41,7 +41,7 @@ class Field:
     def is_stationary(self, tolerance: float | None) -> bool:
         """‖F‖ has the units of the loss, so by default it is judged by how far Newton's method would move a weight."""
         step, field = self._step, self.values
-        z, eps, size = step.weights[step.free], step.recording.eps, float(norm(field))
+        z, eps, size = step.weights[step.free], step.eps, float(norm(field))
         near = max(1e-6, 1e3 * eps) * np.maximum(1, np.abs(z))
         if tolerance is not None:
             return size <= tolerance

@@ -10,12 +10,13 @@ from .run import Run
 def release(run: Run, step: Linearised, most: int) -> Reason | None:
     """Train on to where such multipliers are off their bounds, and say so. Otherwise leave the run where it is.
 
-    A multiplier is told from a clipped weight by resting at zero, or by its whole layer resting.
+    A multiplier is told from a clipped weight by resting at zero, or by resting wholly in a player with no matrix.
     """
-    resting, bounds = {}, {}
+    resting, bounds, players = {}, {}, run.players
     for layer in step.layers:
         held, values = step.held[layer.span], step.recording.after[layer.span]
-        if (chosen := held if held.all() else held & (values == 0)).any():
+        wholly = held.all() and players[layer.player or 0].vector
+        if (chosen := held if wholly else held & (values == 0)).any():
             resting[layer.name], bounds[layer.name] = chosen, values[chosen]
     if not resting:
         return None

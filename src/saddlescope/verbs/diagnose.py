@@ -125,7 +125,7 @@ def diagnose(
     the players move as listed, each as many times as its entry in `updates`. `bounds` maps a tensor, a player's
     number or a layer's name to the (low, high) that it is clamped to. Each of `batches` is passed as a last argument,
     and their mean is diagnosed. With Optax, give one entry of `params` and `states` per optimiser, and it is called
-    as `losses(*params)`. `rollout` is the most steps for which a remedy is tried; 0 tries none without a score.
+    as `losses(*params)`. `rollout` is the most steps for each of `rollouts`; at 0 nothing is tried without a score.
 
     `budget` is the most Jacobian products, and `memory` the most gigabytes. Weights count as stationary if
     ‖F‖ ≤ `tolerance`; by default, if Newton's method would barely move them.
@@ -219,9 +219,7 @@ def _of_losses(
 
     def read(batches: list[tuple[Any, ...]], rollout: int) -> Diagnosis:
         loop = setup.loop(params, states, batches)
-        result, examined = _diagnosis(
-            loop.run(setup.form), effort, allowed, horizon=rollout and rollout + effort.window
-        )
+        result, examined = _diagnosis(loop.run(setup.form), effort, allowed, horizon=_HORIZON if rollout else 0)
         tried = rollouts(setup, loop, examined, rollout) if examined else []
         return replace(result, order=setup.order, updates=setup.counts, rollouts=tried)
 

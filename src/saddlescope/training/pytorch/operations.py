@@ -54,17 +54,22 @@ def written(func: Any, arguments: dict[str, Any]) -> list[str]:
     return [a.name for a in func._schema.arguments if a.alias_info and a.alias_info.is_write and a.name in arguments]
 
 
-def equivalent(func: Any, arguments: dict[str, Any], result: Any) -> tuple[Callable[..., Any], list[Any]] | None:
-    """For an operation that draws random numbers or can't run in float64: one that does what this call did."""
+def equivalent(
+    func: Any, arguments: dict[str, Any], result: Any
+) -> tuple[Callable[..., Any], list[Any], Tensor] | None:
+    """For an operation that draws random numbers or can't run in float64: one that does what this call did.
+
+    It comes with its arguments, and with a last one that is constant.
+    """
     match stem(func):
         case "normal":
             mean, std = arguments["mean"], arguments.get("std", 1.0)
             noise = torch.nan_to_num((result.double() - mean) / std)
-            return _shift_and_scale, [mean, std, noise]
+            return _shift_and_scale, [mean, std], noise
         case "native_dropout" if arguments["train"] is not False:
-            return torch.mul, [arguments["input"], result[1].to(result[0].dtype) / (1 - arguments["p"])]
+            return torch.mul, [arguments["input"]], result[1].to(result[0].dtype) / (1 - arguments["p"])
         case "amp_foreach_non_finite_check_and_unscale":
-            return _unscale, [arguments["self"], arguments["inv_scale"].clone()]
+            return _unscale, [arguments["self"]], arguments["inv_scale"].clone()
     return None
 
 

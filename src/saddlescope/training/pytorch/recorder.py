@@ -159,7 +159,9 @@ class Recorder(TorchDispatchMode):
             return result
         call, positional = func, [described.pop(key) for key in list(described)[: len(args)]]
         if substitute := operations.equivalent(func, arguments, result):
-            call, positional, described = substitute[0], self.describe(substitute[1]), {}
+            call, described = substitute[0], {}
+            # A draw is recovered from the result, so it differs between calls by rounding.
+            positional = [*self.describe(substitute[1]), Constant(substitute[2], branch=True)]
         # After a whole overwrite, what the storage held before no longer matters.
         blank = [self._view(t).storage for t in dense if name in operations.OVERWRITING and _fills_storage(t)]
         self.tape.append(

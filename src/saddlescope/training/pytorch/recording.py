@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ...numerics.arrays import Floats
 from ...reasons import Reason
-from ..run import Layer, not_finite, nothing_moves, spans
+from ..run import Layer, NoJacobian, not_finite, nothing_moves, spans
 from .tape import Operation, Replay, Storages, View, needed
 from .updates import Lineages, Update
 
@@ -39,6 +39,7 @@ class Variable:
     gradient: Gradient | None = None
     spare: bool = False
     """No optimiser holds it in any way, so it may be a weight that is updated by hand."""
+    has_grad: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +57,8 @@ def by_hand(call: Call) -> list[Variable]:
     lineages = Lineages(call.operations, set(call.initial))
     owned = [variable for variable in call.variables if variable.player is not None]
     candidates = _feeding(call, owned) if owned else call.variables
-    return [v for v in candidates if v.spare and lineages.of(v.before.storage, v.after.storage).accumulates]
+    spare = [variable for variable in candidates if variable.spare]
+    return [v for v in spare if v.has_grad or lineages.of(v.before.storage, v.after.storage).accumulates]
 
 
 def _feeding(call: Call, weights: list[Variable]) -> list[Variable]:
@@ -160,16 +162,22 @@ class TorchRecording:
         storages = program.start()
         program.run(storages, None)
         for variable, layer in zip(self._variables, self.layers, strict=True):
-            missed = (program.replay.tensor(variable.after, storages) - variable.result).double().norm()
+            replayed = self._flat([program.replay.tensor(variable.after, storages)])
+            missed = np.linalg.norm(replayed - self._flat([variable.result]))
+            # Kernels may round otherwise than they did, and Adam makes a whole update of a gradient that is rounding.
+            rounding = 10 * np.linalg.norm(replayed - self.after[layer.span])
             moved = np.linalg.norm(self.after[layer.span] - self.point[layer.span])
-            # Parallel sums may come out in another order, so equality is not asked for.
-            if not missed <= self.coarsest**0.5 * moved + self.eps * np.linalg.norm(self.point[layer.span]):
+            if not missed <= rounding + self.coarsest**0.5 * moved + self.eps * np.linalg.norm(replayed):
                 return variable.name
         return None
 
     def after_with(self, operations: list[Operation]) -> Floats:
         """The state that another version of the tape leaves."""
         return self._after(self._program(self._ends, operations), None, 1.0)
+
+
+def _draws(operation: Operation) -> bool:
+    return torch.Tag.nondeterministic_seeded in getattr(operation.func, "tags", ())
 
 
 Treatment = Callable[[Update, Tensor, Tensor], None]
@@ -181,6 +189,8 @@ class _Program:
 
     def __init__(self, call: Call, weights: list[Variable], ends: list[int], precise: bool) -> None:
         operations, _ = needed(call.operations, ends)
+        if draw := next(filter(_draws, operations), None):
+            raise NoJacobian(Reason("draw-depends", where=draw.where))
         self.replay = Replay(operations, ends, precise)
         used = {v.before.storage for v in call.variables}.union(*(operation.reads for operation in operations))
         self._initial = {storage: values for storage, values in call.initial.items() if storage in used}

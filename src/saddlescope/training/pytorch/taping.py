@@ -107,6 +107,7 @@ class Take:
                 after=after,
                 result=now.detach().clone(),
                 player=self.cast.owner[tensor] if tensor in self._rated else None,
+                has_grad=now.is_leaf and now.grad is not None,
                 gradient=gradient and replace(gradient, value=recorder.describe(gradient.value)),
                 spare=tensor not in self.cast.owner and id(tensor) not in self._memory and ".grad" not in place.name,
             )

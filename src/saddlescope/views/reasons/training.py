@@ -72,9 +72,10 @@ _VERDICTS: dict[str, str | Callable[..., str]] = {
     ),
     "dependence-escapes": _escapes,
     "replay-differs": (
-        "a replay of the step's operations doesn't give the {layer} that the step did. Something writes to it from "
-        "outside PyTorch, or draws random numbers whose law depends on the weights"
+        "a replay of the step's operations doesn't give the {layer} that the step did, so something writes to it "
+        "from outside PyTorch"
     ),
+    "draw-depends": "the random draw at {where} depends on the weights in a way that can't be held fixed",
     "no-derivative": "an operation of the step can't be differentiated: {detail}",
     "no-replay": "an operation of the step can't be recorded or run in float64: {detail}",
     "state-keeps-growing": "each call of the step adds to its state, so it has no one Jacobian",
