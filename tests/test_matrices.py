@@ -123,3 +123,15 @@ assert ss.run(game, ss.methods.GDA(0.1), start=np.ones(220)).runs["gda"].fate ==
 assert "jax" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_regular_linear_game_is_proved_to_have_one_point():
+    a = matrix(30, 30)
+
+    def complete(text, **params):
+        return ss.analyze(ss.Game.from_formula(text, {"A": a, **params}), EGM(0.1), advice=False).complete
+
+    assert complete("x'Ay - t*norm(x)^2/2", t=0.3)
+    # Floating point sees a regular J in both, but the first has exactly none, and the second has other points.
+    assert not complete("(t + u - v) x'Ay", t=0.1, u=0.2, v=0.3)
+    assert not complete("x'Ay + x1^3 y1", t=0.3)

@@ -4,6 +4,7 @@ As a constant of the graph, a matrix would be copied, and often transposed, at e
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -51,11 +52,8 @@ class Product(_Routine):
     """v → Av. It is its own derivative, and its transpose is its adjoint."""
 
     def __init__(self, matrix: Floats, transposed: "Product | None" = None) -> None:
-        self.transposed: Product = transposed or Product(matrix.T, self)
+        self.transposed: Product = Product(matrix.T, self) if transposed is None else transposed
         super().__init__(matrix.dot, matrix.shape[1], matrix.shape[0], 2 * matrix.size)
-
-    def __bool__(self) -> bool:
-        return True
 
     def has_forward(self, _: int) -> bool:
         return True
@@ -87,26 +85,17 @@ def _cost(function: Any) -> int:
 
 
 class VectorGraph:
-    total = False
+    affine = total = False
 
-    def __init__(
-        self, engine: "VectorEngine", f: Callable[..., Array], sizes: Sequence[int], matrix: bool, affine: bool = False
-    ) -> None:
-        self._recipe = engine, f, sizes, matrix, affine
-        self.affine = affine
+    def __init__(self, f: Callable[..., Array], sizes: Sequence[int], matrix: bool = False) -> None:
         inputs = [ca.MX.sym("v", size) for size in sizes]
         output = ca.densify(ca.MX(f(*inputs)))
         # CasADi stores columns and NumPy rows.
         self._graph = Graph(ca.Function(f"f_{next(_serial)}", inputs, [output.T if matrix else ca.vec(output)]), matrix)
-        self._cost = 0
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return VectorGraph, self._recipe
-
-    @property
+    @cached_property
     def cost(self) -> int:
-        self._cost = self._cost or _OVERHEAD + _cost(self._graph.function)
-        return self._cost
+        return _OVERHEAD + _cost(self._graph.function)
 
     def trace(self, *arguments: Array) -> Array:
         return self._graph.trace(*map(ca.MX, arguments))
@@ -150,7 +139,7 @@ class VectorEngine(GraphEngine):
         return self._products[id(matrix)]
 
     def compile(self, f: Callable[..., Array], *sizes: int, matrix: bool = False) -> Any:
-        return VectorGraph(self, f, sizes, matrix)
+        return VectorGraph(f, sizes, matrix)
 
     def iterator(self, step: Callable[[Array, Array], Array], size: int, parameters: int, wide: bool) -> _Repeated:
         return _Repeated(self.compile(step, size, parameters))

@@ -211,7 +211,7 @@ class Game:
         text = "; ".join(map(show, formula.shaped.trees))
         if source:
             return replace(cls._from_trees(source, text, params), vector_formula=formula)
-        from .whole_matrices import WholeMatrices
+        from .whole_matrices import WholeField, WholeMatrices
 
         whole = WholeMatrices(formula)
         return cls(
@@ -221,7 +221,7 @@ class Game:
             players=formula.players,
             params=params,
             engine=whole.engine,
-            raw_field=whole.compiled_field(),
+            raw_field=WholeField(whole),
             losses=None if formula.structure == "field" else whole.losses,
             vector_formula=formula,
         )
@@ -259,6 +259,19 @@ class Game:
             symbolic=new.symbolic,
             vector_formula=new.vector_formula,
             losses=new.losses,
+        )
+
+    def for_runs(self) -> Game:
+        """The same game in scalars, if its matrices stay matrices but are small enough to compile entry by entry."""
+        if self.symbolic or not self.vector_formula:
+            return self
+        from .whole_matrices import WholeField
+
+        source = isinstance(self.raw_field, WholeField) and self.vector_formula.in_scalars(for_runs=True)
+        if not source:
+            return self
+        return replace(
+            self, engine=GRAPH, raw_field=source.field, symbolic=source, losses=self.losses and source.losses
         )
 
     def with_bounds(self, bounds: Mapping[str, tuple[float, float]]) -> Game:
@@ -341,13 +354,16 @@ class Game:
         return self.raw_field(self.point(z, "The point"), self.values)
 
     def point(self, z: Any, what: str = "The start") -> Floats:
-        """`z` as a checked vector, the minimiser's variables first."""
+        """`z` as a checked vector, the minimiser's variables first. In a game of vectors, one value serves for all."""
         try:
             vector = np.concatenate(
                 [np.ravel(np.asarray(part, dtype=float)) for part in ([z] if hasattr(z, "shape") else z)]
             )
         except (TypeError, ValueError):
             raise InputError(f"{what} must be a list of numbers, one for each variable.") from None
+        if vector.size == 1 and self.vector_formula:
+            vector = vector.repeat(self.size)
+            vector = self.constraint.project(vector) if self.sets and np.isfinite(vector[0]) else vector
         if vector.size != self.size:
             names = ", ".join(self.variables[:8]) + ("…" if self.size > 8 else "")
             raise InputError(f"{what} has {vector.size} values, but the game has {self.size} variables ({names}).")

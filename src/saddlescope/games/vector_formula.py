@@ -17,6 +17,8 @@ from .symbolic import Structure, Symbolic
 MAX_SIZE = 100_000
 MAX_WRITTEN_OUT = 1500
 """Operations. Beyond them, matrices stay matrices."""
+MAX_COMPILED = 30_000
+"""Operations, up to which long runs are quicker in machine code, with the seconds that compiling it takes."""
 
 
 def _shape(array: Floats) -> Shape:
@@ -38,8 +40,9 @@ class VectorFormula:
     def variables(self) -> tuple[str, ...]:
         return tuple(each for name in self.vectors for each in components(name, self.vectors.length(name)))
 
-    def in_scalars(self) -> Symbolic | None:
-        if self.vectors.size > MAX_VARIABLES or self.shaped.operations > MAX_WRITTEN_OUT:
+    def in_scalars(self, for_runs: bool = False) -> Symbolic | None:
+        most = MAX_COMPILED if for_runs else MAX_WRITTEN_OUT
+        if self.vectors.size > MAX_VARIABLES or self.shaped.operations > most:
             return None
         trees = tuple(written_out(self.shaped, self.arrays))
         return Symbolic(trees, self.structure, self.variables, self.players, self.parameters)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import casadi as ca
 import numpy as np
 
-from ..engines.base import Array, Compiled, Function
+from ..engines.base import Array, Function
 from ..engines.vectors import VectorEngine, VectorGraph
 from ..expressions.lowering import hazards, operation
 from ..expressions.sizes import is_matrix
@@ -39,30 +39,28 @@ class WholeMatrices:
         return WholeMatrices, (self.formula, self.engine)
 
     @cached_property
-    def _trees(self) -> list[Expr]:
+    def trees(self) -> list[Expr]:
         return stabilise(self.formula.shaped.trees)
 
-    def compiled_field(self) -> Compiled:
-        formula = self.formula
-        highest = max(fold(self._trees, self._degree))
-        affine = highest <= (1 if formula.structure == "field" else 2)
-        return VectorGraph(self.engine, self._field, (formula.vectors.size, len(formula.parameters)), False, affine)
+    @property
+    def affine(self) -> bool:
+        return max(fold(self.trees, self._degree)) <= (1 if self.formula.structure == "field" else 2)
 
     def losses(self, z: Array, p: Array) -> Array:
         """What each player minimises, when traced."""
-        values = self._lowered(self._trees, z, p)
+        values = self._lowered(self.trees, z, p)
         return ca.vertcat(values[0], -values[0]) if self.formula.structure == "objective" else ca.vertcat(*values)
 
-    def _field(self, z: Array, p: Array) -> Array:
+    def traced_field(self, z: Array, p: Array) -> Array:
         formula = self.formula
-        values = self._lowered(self._trees, z, p)
+        values = self._lowered(self.trees, z, p)
         if formula.structure != "field":
             slopes = [ca.jtimes(value, z, ca.MX(1), True) for value in values]
             if formula.structure == "objective":
                 slopes.append(-slopes[0])
             values = [slope[formula.players[name]] for name, slope in zip(formula.players, slopes, strict=True)]
         # Derivatives can't tell where the formula is defined: that of log(x) is finite at −1.
-        edges = [hazard.gauge for hazard in hazards(self._trees) if hazard.kind == "edge" and not hazard.gauge.sign]
+        edges = [hazard.gauge for hazard in hazards(self.trees) if hazard.kind == "edge" and not hazard.gauge.sign]
         if not edges:
             return ca.vertcat(*values)
         inside = ca.mmin(ca.vertcat(*self._lowered(edges, z, p))) >= 0
@@ -103,6 +101,17 @@ class WholeMatrices:
             return _of_vectors(node, *arguments)
 
         return fold(trees, visit)
+
+
+class WholeField(VectorGraph):
+    def __init__(self, source: WholeMatrices) -> None:
+        sizes = source.formula.vectors.size, len(source.formula.parameters)
+        super().__init__(source.traced_field, sizes)
+        self.source = source
+        self.affine = source.affine
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return WholeField, (self.source,)
 
 
 def _of_vectors(node: Expr, *arguments: Array) -> Array:

@@ -51,6 +51,16 @@ def find_points(system: System, box: Floats, guess: Floats | None = None, effort
     it scales the proof's work too; at its own, every verb gets the same proof.
     Without matrices there are too many directions to search, so the game's own guess stands in for a missing one.
     """
+    search = _search(system, box, guess, effort)
+    if guess is None and len(search.points) == 1 and system.game.vector_formula and not system.game.symbolic:
+        from ..proofs.linear import has_one_point
+
+        # It costs more than the search, so it is made only where a result will report it.
+        return replace(search, complete=effort == 1 and has_one_point(system.game, system.values))
+    return search
+
+
+def _search(system: System, box: Floats, guess: Floats | None, effort: float) -> Search:
     if not system.algebra.dense:
         found = system.algebra.solutions(system, (system.game.guess if guess is None else guess)[None])
         return Search([system.algebra.with_dimension(system, found[0])] if found else [])

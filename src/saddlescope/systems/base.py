@@ -88,6 +88,10 @@ class System(ABC):
         """The motion, inside a traced function."""
 
     @abstractmethod
+    def trace_step(self, w: Array, p: Array) -> Array:
+        """The next state, inside an iterator."""
+
+    @abstractmethod
     def start(self, z: Floats) -> Floats:
         """The state in which a run from z begins."""
 
@@ -251,6 +255,15 @@ class System(ABC):
 
     def cached(self, name: str, build: Callable[[], T]) -> T:
         return shared(self.game, (self._key, name), build)
+
+    def _iterator(self, size: int, parameters: int, wide: bool) -> Iterator:
+        def build() -> Iterator:
+            running = copy(self)
+            running.game = self.game.for_runs()
+            running.engine = running.game.engine
+            return running.engine.iterator(running.trace_step, size, parameters, wide)
+
+        return self.cached(f"iterator {wide}", build)
 
     def derived(self, name: str, f: Callable[..., Array], vectors: int = 0, matrix: bool = False) -> Compiled:
         """f(w, p, *vectors), compiled once for all systems of this shape."""

@@ -96,5 +96,4 @@ class Flow(System):
         return engine.concat([constraint.traced_point(engine, u, start), clock])
 
     def iterator(self, wide: bool = False) -> Iterator:
-        sizes = self.n + 2, self.parameters.size + 3
-        return self.cached(f"iterator {wide}", lambda: self.engine.iterator(self.trace_step, *sizes, wide))
+        return self._iterator(self.n + 2, self.parameters.size + 3, wide)

@@ -138,8 +138,7 @@ class Map(System):
         return self.engine.concat([oracle.landing(), *memory])
 
     def iterator(self, wide: bool = False) -> Iterator:
-        sizes = self.size, self.parameters.size
-        return self.cached(f"iterator {wide}", lambda: self.engine.iterator(self.trace_step, *sizes, wide))
+        return self._iterator(self.size, self.parameters.size, wide)
 
     def few_steps(self, w: Floats, samples: int, stride: int) -> Floats:
         """Every `stride`-th iterate of one orbit, for a run too short to be worth an iterator."""

@@ -136,7 +136,7 @@ def analyze(
 
 
 def _search_notes(system: System, search: Search, beyond: Search, box: Floats, searched: bool) -> list[Reason]:
-    if not system.algebra.dense:
+    if not (system.algebra.dense or search.complete):
         return [] if search.points else [Reason("newton-failed")]
     notes = _coverage(search) if searched else []
     if beyond.points or beyond.truncated:

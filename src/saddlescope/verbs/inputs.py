@@ -107,6 +107,7 @@ def start_for(game: Game, start: Any) -> Floats:
     given = game.defaults.start if start is None else start
     if given is None:
         example = typical_start(game, box_for(game, None)) if game.sets else np.ones(min(game.size, 6))
+        example = np.ones(1) if game.vector_formula and game.size > 12 else example
         raise InputError(
             f"A run needs a start: --start {','.join(f'{v:.3g}' for v in example[:12])}, or start= in Python."
         )

@@ -10,7 +10,9 @@ WORDS: dict[str, str | Callable[..., str]] = {
     "search-met-continuum": "the search stopped at what seems to be a continuum of points",
     "point-not-isolated": "the point found here is degenerate or not smooth, so it could not be isolated",
     # Why a game or a step can't be written out exactly.
-    "proof-needs-formula": "a proof needs the game as a formula, or as a small function of plain arithmetic",
+    "proof-needs-formula": (
+        "a proof needs the game as a formula without large matrices, or as a small function of plain arithmetic"
+    ),
     "proof-needs-bounds": "its constraint is not a set of bounds",
     "proof-out-of-time": "the time ran out",
     "proof-too-long": "written out exactly, it needs over {limit:,} operations",
