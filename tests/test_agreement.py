@@ -217,3 +217,25 @@ def test_three_players_under_steps_that_change(seed, kind):
     for label, start in zip(only(ends.labels), ends.layout(np.arange(4)), strict=True):
         fates = {ends.attractors[label].fate, only(ss.run(game, method, start=start, budget=BUDGET).runs).fate}
         assert len(fates - {"undecided"}) <= 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SEEDS[:4])
+def test_matrix_games(seed):
+    """Small, in blocks, in whole matrices and too large for dense algebra; square, or with a continuum."""
+    random = np.random.default_rng(seed)
+    rows = (3, 12, 55, 110)[seed % 4]
+    columns = rows - int(random.integers(0, 3))
+    turns = [np.linalg.qr(random.normal(size=(size, columns)))[0] for size in (rows, columns)]
+    coupling = turns[0] * random.uniform(0.5, 1.5, columns) @ turns[1].T
+    game = ss.Game.from_formula("x'Ay - a*norm(y)^2 - c'y", {"A": coupling, "c": random.normal(size=columns), "a": 0.2})
+    rule = (EGM, OGDA, AGDA, GDA)[(seed + seed // 4) % 4]
+    (point,) = ss.analyze(game, rule(0.05), advice=False).points
+    found = only(point.methods)
+    assert point.continuum == rows - columns
+    _, edge = (found.transverse_steps or found.stable_steps)[0]
+    start = point.point + random.normal(size=game.size)
+    inside, outside = (only(ss.run(game, rule(share * edge), start=start).runs) for share in (0.5, 1.2))
+    assert (inside.fate, outside.fate) == ("converges", "diverges")
+    assert np.abs(game.field(inside.point)).max() < 1e-8
+    assert bool(inside.attracting) == (found.verdict == "attracting")

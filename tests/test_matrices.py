@@ -135,3 +135,15 @@ def test_a_regular_linear_game_is_proved_to_have_one_point():
     # Floating point sees a regular J in both, but the first has exactly none, and the second has other points.
     assert not complete("(t + u - v) x'Ay", t=0.1, u=0.2, v=0.3)
     assert not complete("x'Ay + x1^3 y1", t=0.3)
+
+
+@pytest.mark.slow
+def test_a_crowded_spectrum_without_blocks_is_decided():
+    a, b = matrix(105, 105), np.linspace(-1, 1, 105)
+    game = ss.Game.from_formula("x'Ay + x1^2 + b'x", {"A": a, "b": b})
+    jacobian = np.block([[2 * np.diag(np.eye(105)[0]), a], [-a.T, 0 * a]])
+    point, found = verdict(game, EGM(0.1))
+    steps = 0.1 * np.linalg.eigvals(jacobian)
+    assert point.point == approx(np.linalg.solve(jacobian, -np.r_[b, 0 * b]), abs=1e-8)
+    assert found.verdict == "attracting"
+    assert found.rate == approx(np.log(np.abs(1 - steps + steps**2).max()), rel=1e-6)

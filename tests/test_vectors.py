@@ -84,6 +84,13 @@ def test_bad_arrays_are_refused(value):
         ss.Game.from_formula("x'Ay", {"A": value})
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (3, 1), (1, 3)])
+@pytest.mark.parametrize("text", ["x'Ay + norm(x)^2 - y'y", "x@A@y + x@x - y@y", "y'A'x + sum(x^2) - norm(y)^2"])
+def test_a_matrix_may_have_one_row_or_one_column(text, shape):
+    a, x, y = np.full(shape, 2.0), np.ones(shape[0]), np.ones(shape[1])
+    assert ss.Game.from_formula(text, {"A": a}).field([x, y]) == pytest.approx(np.r_[a @ y + 2, 2 - x @ a])
+
+
 def test_sizes_names_losses_and_fields():
     assert ss.Game.from_formula("x'y", size={"x": 2}).variables == ("x1", "x2", "y1", "y2")
     named = ss.Game.from_formula("u'A v + t^2 + u2", {"A": A}, min="u,t", max="v")

@@ -26,6 +26,9 @@ class Case:
     schedule: str = "{step}"
     known: dict | None = None
     """What a run must say, where that is known in closed form and no loop is long enough to show it."""
+    in_vectors: str = ""
+    """The same formula as the verb gets it, if that is with `arrays`. The oracles have the one in scalars."""
+    arrays: dict[str, list] = field(default_factory=dict)
     verb: str = ""
     method: str = ""
     a: float = 0.0
@@ -65,7 +68,9 @@ class Case:
 
     @property
     def command(self) -> str:
-        words = ["saddlescope", self.verb, self.formula, "--set", f"a={self.a}", "--method", self.method_text]
+        words = ["saddlescope", self.verb, self.in_vectors or self.formula, "--method", self.method_text]
+        for name, value in {"a": self.a, **self.arrays}.items():
+            words += ["--set", f"{name}={value}"]
         if self.is_field:
             words += ["--as", "field"]
         if self.many_players:

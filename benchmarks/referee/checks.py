@@ -33,7 +33,7 @@ def ask(case: Case):
     build = ss.Game.from_field if case.is_field else ss.Game.from_formula
     if case.many_players:
         build = partial(ss.Game.from_losses, players=case.variables)
-    game = build(case.formula, {"a": case.a})
+    game = build(case.in_vectors or case.formula, {"a": case.a, **case.arrays})
     if case.bounds:
         game = game.with_bounds(case.bounds)
     return getattr(ss, case.verb)(game, case.method_text, **case.options)

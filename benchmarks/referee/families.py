@@ -131,7 +131,37 @@ def bounded(random: Generator) -> Case:
     return replace(case, box=box, bounds=bounds, step=rounded(3 * case.step), methods=MAPS)
 
 
+def _in_vectors(random: Generator, rows: int, columns: int, own: str, own_in_vectors: str) -> Case:
+    """x'Ay + b'x, and a term for each player that is `own` for each of its variables v."""
+    xs, ys = [f"x{i + 1}" for i in range(rows)], [f"y{j + 1}" for j in range(columns)]
+    coupling = (random.normal(size=(rows, columns)) / columns**0.5).round(3)
+    linear = random.normal(0, 0.05, rows).round(3)
+    parts = [f"({entry})*{x}*{y}" for entry, (x, y) in zip(coupling.flat, product(xs, ys), strict=True)]
+    parts += [f"({entry})*{x} + ({own.replace('v', x)})" for entry, x in zip(linear, xs, strict=True)]
+    parts += [f"(-1)*({own.replace('v', y)})" for y in ys]
+    return Case(
+        formula=" + ".join(parts),
+        variables=(*xs, *ys),
+        box=square(2.5, rows + columns),
+        step=log_uniform(random, 0.02, 0.3),
+        span=(0.02, 0.5),
+        polynomial=True,
+        in_vectors=f"x'Ay + b'x + ({own_in_vectors.replace('v', 'x')}) - ({own_in_vectors.replace('v', 'y')})",
+        arrays={"A": coupling.tolist(), "b": linear.tolist()},
+    )
+
+
+def matrices(random: Generator) -> Case:
+    return _in_vectors(random, 3, 2, "v^4/4 - a*v^2", "sum(v^4)/4 - a*norm(v)^2")
+
+
+def bilinear_10_8(random: Generator) -> Case:
+    """Large enough to be judged block by block."""
+    return replace(_in_vectors(random, 10, 8, "a*v^2/2", "a v'v/2"), polynomial=False)
+
+
 FAMILIES = (
     *(polynomial, polynomial_2_2, polynomial_3_3, wells, wells_2_2),
     *(bumps, narrow_bumps, trigonometric, logistic, entropy, bounded),
+    *(matrices, bilinear_10_8),
 )

@@ -63,6 +63,21 @@ class _Inference:
                     if (shape := self._shapes[other]) and shape[0] > shape[1] == 1:
                         self._require(factor, shape[0])
 
+    def size_beside(self, matrices: Collection[str]) -> None:
+        """A matrix with one row or one column looks like a vector, but it says that its factor has one entry."""
+
+        def is_named(node: Expr) -> bool:
+            plain = node.args[0] if node.op == "transpose" else node
+            return plain.op == "symbol" and plain.value in matrices
+
+        for product in (node for node in self._nodes if node.op == "mul"):
+            left, right = product.args
+            last = left.args[1] if left.op == "mul" else left
+            if is_named(last) and (shape := self._shapes[last]):
+                self._require(right, shape[1])
+            if is_named(right) and (left in self._rows or product.value == "@") and (shape := self._shapes[right]):
+                self._require(left, shape[0])
+
     def _sweep(self) -> None:
         for node in self._nodes:
             self._shapes[node] = self._shape(node, [self._shapes[argument] for argument in node.args])
@@ -123,9 +138,11 @@ class _Inference:
                 waiting.add(node.args[1])
 
 
-def inferred(roots: Sequence[Expr], known: Mapping[str, Shape]) -> dict[str, Shape]:
+def inferred(roots: Sequence[Expr], known: Mapping[str, Shape], matrices: Collection[str]) -> dict[str, Shape]:
     """The `known` shapes, and those that follow from them. Whether everything then fits is not checked here."""
     inference = _Inference(roots, known)
+    inference.settle()
+    inference.size_beside(matrices)
     inference.settle()
     inference.size_summands()
     inference.settle()

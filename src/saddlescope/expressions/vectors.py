@@ -43,12 +43,14 @@ def components(name: str, length: int) -> list[str]:
     return [name] if length == 1 else [f"{name}{i + 1}" for i in range(length)]
 
 
-def shaped(roots: Sequence[Expr], given: Mapping[str, Shape], variables: Collection[str]) -> Shaped:
-    """`given` has the shapes of all parameters and of some `variables`."""
+def shaped(
+    roots: Sequence[Expr], given: Mapping[str, Shape], variables: Collection[str], matrices: Collection[str]
+) -> Shaped:
+    """`given` has the shapes of all parameters and of some `variables`. The `matrices` came with two axes."""
     used = {node.value for node in nodes(roots) if node.op == "symbol"}
     wholes = {*given, *variables}
     parts = {name: part for name in used - given.keys() if (part := component_of(name, wholes))}
-    known = inferred(roots, {**given, **dict.fromkeys(parts, SCALAR)})
+    known = inferred(roots, {**given, **dict.fromkeys(parts, SCALAR)}, matrices)
     reader = _Reader({name: shape for name, shape in known.items() if name not in parts}, parts)
     values = fold(roots, reader.visit)
     return Shaped(

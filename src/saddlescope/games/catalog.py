@@ -73,6 +73,20 @@ CATALOG = {
         "folklore",
         Defaults("gda,agda,egm", 0.1, (1, 1)),
     ),
+    "rectangular": Entry(
+        "x'Ay",
+        "a bilinear game with a line of solutions, which extragradient converges to",
+        "folklore",
+        Defaults("egm", 0.1, (1, 1, 1, 1, 1)),
+        {"A": [[1, 0], [0, 2], [1, 0]]},
+    ),
+    "ridge-regression": Entry(
+        "y'(A x - b) - norm(y)^2/2 + (lambda/2) norm(x)^2",
+        "least squares with a penalty, as a saddle point: y is the residual",
+        "folklore",
+        Defaults("gda,egm", 0.1, (0, 0, 0, 0, 0)),
+        {"A": [[1, 0], [1, 1], [1, 2]], "b": [1, 2, 2], "lambda": 0.1},
+    ),
     "non-nash": Entry(
         "-x^2/8 - y^2/2 + 0.6 x y",
         "GDA is attracted to a point that is not Nash",

@@ -70,7 +70,8 @@ def read_vectors(
     given = dict.fromkeys(parameters.numbers, SCALAR) | {name: _shape(a) for name, a in parameters.arrays.items()}
     formulas = parse_formula(text, structure, list(given), minimiser, maximiser, teams, vectors=True)
     names = [*formulas.minimiser, *formulas.maximiser]
-    read = shaped(formulas.trees, given | _given_shapes(sizes, names), names)
+    matrices = [name for name, array in parameters.arrays.items() if array.ndim == 2 or array.size == 1]
+    read = shaped(formulas.trees, given | _given_shapes(sizes, names), names, matrices)
 
     def lengths(own: Sequence[str]) -> dict[str, int]:
         wholes = (name if name in read.shapes else name.rstrip("0123456789") for name in own)

@@ -26,6 +26,9 @@ _WORK_FOR_DIGITS = 1e9  # operations
 _CONVERGED = 1e-10  # Of the spectrum's size: an error this small is rounding, which no more products would remove.
 _EIGENVECTOR = 1e-11  # The error aimed at in an eigenvector for a normal form, which takes its third power.
 _APART = 1e-5  # Of the gap to the next eigenvalue: with a smaller error, an eigenvector is that of one mode.
+_MOST_FORMED = 2000  # entries of the state, whose matrix's eigenvalues take seconds
+_BESIDE = 1e-12  # Of a matrix's size: far enough from an eigenvalue for the shifted matrix to be regular.
+_STAGNANT = 0.1  # GMRES that leaves this share of the residual would need hundreds of Newton steps.
 _NEWTON_STEP = 1e-12  # Of the point's size: after a step this small, the error is rounding.
 _FORCING = (1e-6, 1e-2)  # The range of relative residuals to which a Newton step is solved.
 
@@ -33,6 +36,15 @@ _FORCING = (1e-6, 1e-2)  # The range of relative residuals to which a Newton ste
 def price(product: Compiled, size: int) -> int:
     """Operations for one step of Arnoldi's method: the product, and its orthogonalisation against the basis."""
     return product.cost + 5 * ROOM * size
+
+
+def _formable(system: System) -> bool:
+    """Whether a whole matrix is affordable as a last resort. A formula's products are cheap, unlike a network's."""
+    return system.game.vector_formula is not None and system.size <= _MOST_FORMED
+
+
+def _matrix(product: Product, size: int) -> Floats:
+    return np.column_stack([product(unit) for unit in np.eye(size)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +113,22 @@ class Krylov(Linearisation):
         if self.hasty:
             return leading(self.product(), start, self.score, patience=ROOM, insist=False)
         affordable = _WORK_FOR_DIGITS / price(system.compiled, system.size)
-        return leading(self.product(), start, self.score, _DIGITS, int(np.clip(affordable, 2 * ROOM, 10 * ROOM)))
+        found = leading(self.product(), start, self.score, _DIGITS, int(np.clip(affordable, 2 * ROOM, 10 * ROOM)))
+        unsure = SURE * abs(self.score(found.values)[0]) < found.error < np.inf
+        return self._from_matrix() if unsure and _formable(system) else found
+
+    def _from_matrix(self) -> Leading:
+        """Where the eigenvalues are too crowded for Arnoldi's method."""
+        matrix = self.moving.restrict(_matrix(self.product(), self.system.size))
+        spectrum = Spectrum.of(matrix, self.system.discrete)
+        value = spectrum.eigenvalues[0]
+        error = float((spectrum.growth + spectrum.error).max() - spectrum.growth[0])
+        # Beside an eigenvalue, one step of inverse iteration gives its vector.
+        shifted = matrix - (value + _BESIDE * np.abs(matrix).max()) * np.eye(len(matrix))
+        vector = np.linalg.solve(shifted, random_start(len(matrix)))
+        vector = self.moving.embed(vector / np.linalg.norm(vector))
+        values = spectrum.eigenvalues[:ROOM]
+        return Leading(values=values, residuals=np.full(len(values), error), error=error, vector=vector)
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -165,6 +192,8 @@ def _newton_krylov(system: System, guess: Floats) -> Stationary | None:
 
         forcing = float(np.clip(size / first, *_FORCING))
         step = attempt(product, -f, forcing, restarts=3)[0]
+        if _formable(system) and np.linalg.norm(product(step) + f) > _STAGNANT * size:
+            step = np.linalg.lstsq(np.nan_to_num(_matrix(product, len(z))), -f)[0]
         small = np.abs(step).max() <= _NEWTON_STEP * max(1, np.abs(z).max())
         if small and (not size or np.linalg.norm(product(step) + f) <= size / 2):
             z = z + step

@@ -53,7 +53,9 @@ class Subspace:
     @cached_property
     def edge(self) -> Ritz:
         """The Ritz values of J at the corners of their convex hull, which enter the subspace."""
-        arnoldi = Arnoldi(self.product, self.point.face.confine(random_start(self._game.size)), ROOM)
+        face = self.point.face  # In its coordinates, so that a restart can't take in a held variable's zero.
+        start = face.coordinates(random_start(self._game.size))
+        arnoldi = Arnoldi(lambda v: face.coordinates(self.product(face.embed(v))), start, ROOM)
         arnoldi.extend(ROOM)
         ritz = arnoldi.ritz()
         values = ritz.values
@@ -66,7 +68,7 @@ class Subspace:
         extremes = {upper[measure[upper].argmin()] for measure in telling}
         chosen = sorted({*corners[:: -(-len(corners) // _CORNERS)], *extremes}, key=lambda i: values[i].real)
         for i in chosen:
-            self.add(arnoldi.vectors(ritz.coordinates[:, [i]])[0])
+            self.add(face.embed(arnoldi.vectors(ritz.coordinates[:, [i]])[0]))
         return Ritz(values=values[chosen], residuals=ritz.residuals[chosen], coordinates=ritz.coordinates[:, chosen])
 
     def add(self, vector: Complexes) -> None:
