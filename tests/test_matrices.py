@@ -147,3 +147,11 @@ def test_a_crowded_spectrum_without_blocks_is_decided():
     assert point.point == approx(np.linalg.solve(jacobian, -np.r_[b, 0 * b]), abs=1e-8)
     assert found.verdict == "attracting"
     assert found.rate == approx(np.log(np.abs(1 - steps + steps**2).max()), rel=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bounds", [{"x": (0.1, 1)}, {"x": (5, 6), "y": (-1e-4, 1e-4)}], ids=["some held", "all held"])
+def test_a_large_game_on_its_bounds(bounds):
+    game = ss.Game.from_formula("x'Ay + norm(x)^2/5 - norm(y)^2/5", {"A": matrix(110, 100)}).with_bounds(bounds)
+    point, found = verdict(game, GDA(0.1))
+    assert (point.kind, found.verdict) == ("nash", "attracting")

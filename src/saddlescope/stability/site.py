@@ -113,7 +113,7 @@ def site_at(system: System, point: Stationary) -> Site:
 
 
 def whole_site(system: System, point: Stationary) -> Site:
-    if system.algebra.dense:
+    if system.algebra.forms_matrices(system, point):
         return _DenseSite(system, point)
     from .projected import ProjectedSite
 

@@ -41,6 +41,10 @@ class Algebra(ABC):
             return Modal.of(system, point, modes) or self.linearise_whole(system, point)
         return self.linearise_whole(system, point)
 
+    def forms_matrices(self, system: System, point: Stationary) -> bool:
+        """Whether `linearise_whole` does."""
+        return self.dense
+
     def modes(self, system: System, point: Stationary) -> Decoupled | None:
         """J's blocks, at a solution that nothing holds."""
         is_free = point.solution and point.face.whole and system.constraint.boxlike and not point.obstacle

@@ -16,7 +16,7 @@ from ..numerics.tolerances import EPS
 from .algebra import Algebra
 from .base import System
 from .linear import field_product, sees_only_the_jacobian
-from .linearisation import Linearisation
+from .linearisation import Dense, Linearisation
 from .modal import modes_at
 from .stationarity import RestPoints, Stationary
 from .subspace import Subspace
@@ -248,8 +248,13 @@ class _MatrixFree(Algebra):
     def rest_points(self, system: System, states: Floats) -> None:
         return None
 
-    def linearise_whole(self, system: System, point: Stationary) -> Krylov:
-        return Krylov(system, point.z, point.error, point.face, point.solution)
+    def linearise_whole(self, system: System, point: Stationary) -> Linearisation:
+        kind = Dense if self.forms_matrices(system, point) else Krylov
+        return kind(system, point.z, point.error, point.face, point.solution)
+
+    def forms_matrices(self, system: System, point: Stationary) -> bool:
+        """Where bounds hold every variable, Arnoldi's method has no direction to start from."""
+        return not point.face.dimension and system.n <= _MOST_FORMED
 
     def linearise_all(self, system: System, points: RestPoints) -> Iterator[tuple[Ints, Linearisation]]:
         for i in range(len(points)):
