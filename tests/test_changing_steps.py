@@ -1,5 +1,8 @@
 """Schedules, anchors, scalar state, steps chosen from values, and convergence like a power of k."""
 
+import pickle
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from oracles import only
@@ -7,6 +10,7 @@ from oracles import only
 import saddlescope as ss
 from saddlescope.cli.main import main
 from saddlescope.methods import EAG, EGM, FEG, GDA, OGDA, PPM, AEGPlus, Flow, Halpern, Polyak
+from saddlescope.systems import primary
 
 formula, field = ss.Game.from_formula, ss.Game.from_field
 XY, SPIRAL = formula("x y"), formula("x^2/2 + 2 x y - y^2/2")
@@ -124,6 +128,30 @@ def test_an_orbit_in_step_with_its_schedule_cycles():
     tail = run(game, method, (0.9, 0.1), steps=2000).states[-2:]
     assert (found.fate, found.attracting, found.period) == ("cycles", True, 2)
     assert found.radius == pytest.approx(np.sort(np.linalg.norm(tail, axis=1)))
+
+
+@pytest.mark.parametrize(
+    "rule", [GDA, OGDA, PPM, ss.methods.Adam, ss.methods.CGD, ss.methods.Consensus], ids=lambda r: r.name
+)
+def test_a_users_copy_of_a_plain_method_is_seen_to_be_plain(rule):
+    system = primary(SPIRAL, replace(rule, name="copy")(0.1))
+    assert system.differentiable and not system.clock
+
+
+def test_a_schedule_can_be_pickled():
+    method = GDA(lambda k: 0.5 / k, (1, 2))
+    assert run(SPIRAL, pickle.loads(pickle.dumps(method)), steps=9).final == pytest.approx(
+        run(SPIRAL, method, steps=9).final
+    )
+
+
+@pytest.mark.slow
+def test_other_verbs_take_a_period_as_one_step():
+    (cycle,) = ss.cycles(ss.Game.from_catalog("quartic-super"), EGM([0.002, 0.001])).cycles
+    found = run(ss.Game.from_catalog("quartic-super"), EGM([0.002, 0.001]))
+    assert found.steps_per_turn == pytest.approx(2 * cycle.steps_per_turn)
+    ends = ss.basins(ss.Game.from_catalog("double-well"), GDA([1.1, 1.05]), box=(-1.2, 1.2), resolution=8).attractors
+    assert {(end.fate, end.attracting) for end in ends} == {("cycles", True)}
 
 
 def test_state_may_be_one_number():

@@ -175,11 +175,10 @@ class Orbit(Batch):
         return replace(
             self._at_point(Ending.SCHEDULED_CYCLE),
             reason=Reason("repeats-with-schedule"),
-            point=None,
             radius=(float(radii.min()), float(radii.max())),
             centre=centre,
             size=float(np.linalg.norm(z - centre) / len(z) ** 0.5),
-            period=self.system.method.period,
+            period=1,
         )
 
     def _no_solution(self, z: Floats) -> Reason:
@@ -236,12 +235,11 @@ class Orbit(Batch):
             reason = Reason("attracting-cycle", nearly_sooner=turning.nearly_sooner, irregular=turning.irregular)
         else:
             reason = Reason("neutral-orbit", irregular=turning.irregular)
-        steps = self.system.method.period
         return replace(
             self._measured(Outcome(fate="cycles", reason=reason), turning.states),
             attracting=attracting,
-            steps_per_turn=turning.steps_per_turn and turning.steps_per_turn * steps,
-            period=turning.period and turning.period * steps,
+            steps_per_turn=turning.steps_per_turn,
+            period=turning.period,
             torus=turning.irregular == "torus",
         )
 

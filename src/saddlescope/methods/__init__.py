@@ -12,6 +12,7 @@ from .classic import flow as Flow
 from .classic import gda as GDA
 from .classic import lookahead as Lookahead
 from .classic import ppm as PPM
+from .contract import Method
 from .memory import adam as Adam
 from .memory import alex as Alex
 from .memory import momentum as Momentum
@@ -76,3 +77,9 @@ BUILT_IN = {
         *CHANGING,
     )
 }
+
+
+def is_plain(method: Method) -> bool:
+    """Whether it is known, without a trace, to read no clock and to have a Jacobian wherever it is defined."""
+    inner = [option for option in method.options.values() if isinstance(option, Method)]
+    return method.rule in BUILT_IN.values() and method.rule not in CHANGING and all(map(is_plain, inner))

@@ -7,7 +7,8 @@ product of the variables of the tree's branches, so at the origin each tree show
 import math
 import operator
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
 from itertools import combinations_with_replacement
@@ -19,6 +20,7 @@ import sympy
 from ..engines.base import Array
 from ..engines.graph import GRAPH, Graph
 from ..engines.instructions import interpret
+from ..errors import Unsuited
 from ..games.game import Game
 from ..games.sources import MAX_VARIABLES
 from ..methods.contract import Method
@@ -127,7 +129,8 @@ def general_form(method: Method, order: int) -> list[Term] | None:
     """In F as a whole where that is possible, otherwise in the players' blocks; None if neither is."""
     for players in (("",), ("x", "y")):
         if order <= 6 and len(trees := _trees(order + 1, players)) <= MAX_VARIABLES:
-            terms = _read_off(method, order, trees)
-            if _fits(terms, method, order):
-                return terms
+            with suppress(Unsuited):  # F as a whole has no players.
+                terms = _read_off(replace(method, rates=()), order, trees)
+                if _fits(terms, method, order):
+                    return terms
     return None

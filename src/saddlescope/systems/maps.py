@@ -12,6 +12,7 @@ from ..engines.base import Array, Iterator
 from ..errors import InputError, Unsuited
 from ..games.constraints import Face
 from ..games.game import Game
+from ..methods import is_plain
 from ..methods.contract import Method
 from ..numerics.arrays import Bools, Floats
 from .base import System, shared, state_layout
@@ -31,7 +32,7 @@ class Map(System):
     discrete = True
 
     def __init__(self, game: Game, method: Method) -> None:
-        self._reads = _clock_read(game, method)
+        self._reads = set() if is_plain(method) else _clock_read(game, method)
         scheduled = {"k"} if method.schedule and not method.schedule.cycle else set()
         self.clock = tuple(name for name in _CLOCK if name in self._reads | scheduled)
         self._first_k = 1.0
@@ -90,7 +91,9 @@ class Map(System):
 
     @property
     def differentiable(self) -> bool:
-        return bool(self.clock) or shared(generic_game(), ("differentiable", self.method.shape), self._is_additive)
+        if self.clock or is_plain(self.method):
+            return True
+        return shared(generic_game(), ("differentiable", self.method.shape), self._is_additive)
 
     def _is_additive(self) -> bool:
         """On a linear game, a step with a Jacobian is additive if it is homogeneous."""

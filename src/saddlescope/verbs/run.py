@@ -118,6 +118,11 @@ def trajectory(system: System, z: Floats, steps: int | None = None, budget: int 
     outcome = orbit.outcome()
     states, ticks = orbit.states, orbit.ticks * period
     if period > 1:
+        outcome = replace(
+            outcome,
+            period=outcome.period and outcome.period * period,
+            steps_per_turn=outcome.steps_per_turn and outcome.steps_per_turn * period,
+        )
         system = Map(system.game, system.method.step_by_step).at(system.p)
         w = system.start(z)
     if steps:
