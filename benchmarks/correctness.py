@@ -7,16 +7,20 @@ import argparse
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
+from referee import sets
 from referee.case import Case
 from referee.checks import CHECKS, GRADES, RIGHT, SILENT, WRONG, Grade, grade
 from referee.draws import FAMILIES, draw
 
+EVERY_FAMILY = [*FAMILIES, *sets.FAMILIES]
+
 
 class Graded(NamedTuple):
     family: str
-    case: Case
+    case: Case | sets.SetCase
     grade: Grade
     seconds: float
 
@@ -31,7 +35,7 @@ def table(heading: str, groups: dict[str, list[Graded]]) -> None:
 
 
 def summarise(results: list[Graded]) -> None:
-    table("family", {name: [each for each in results if each.family == name] for name in FAMILIES})
+    table("family", {name: [each for each in results if each.family == name] for name in EVERY_FAMILY})
     others = [each for each in results if each.case.method != "adam"]
     groups = {verb: [each for each in others if each.case.verb == verb] for verb in CHECKS}
     table("verb", groups | {"all but Adam": others, "Adam": [each for each in results if each.case.method == "adam"]})
@@ -43,12 +47,22 @@ def summarise(results: list[Graded]) -> None:
             print(f"analyze proved {proved} of {proved + unproved} {name} lists ({proved / (proved + unproved):.1%})")
 
 
+def drawn(seed: int, number: int, families: list[str], verbs: list[str]) -> tuple[str, Case | sets.SetCase, Callable]:
+    """A case, with its family and what grades it. Every tenth is on sets, which have an oracle of their own."""
+    plain = [name for name in families if name in FAMILIES]
+    on_sets = [name for name in families if name in sets.FAMILIES]
+    if on_sets and set(verbs) & set(sets.VERBS) and (number % 10 == 9 or not plain):
+        case = sets.draw(seed, number, on_sets, verbs)
+        return case.family, case, sets.grade
+    return *draw(seed, number, plain, verbs), grade
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cases", type=int, default=2000)
     parser.add_argument("--first", type=int, default=0, help="the number of the first case")
-    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
+    parser.add_argument("--families", nargs="+", choices=EVERY_FAMILY, default=EVERY_FAMILY)
     parser.add_argument("--verbs", nargs="+", choices=CHECKS, default=list(CHECKS))
     parser.add_argument("--minutes", type=float, default=float("inf"), help="begin no case after so long")
     options = parser.parse_args()
@@ -57,9 +71,9 @@ def main() -> int:
         if time.monotonic() > deadline:
             print(f"The time ran out after {len(results)} cases.")
             break
-        family, case = draw(options.seed, number, options.families, options.verbs)
+        family, case, judge = drawn(options.seed, number, options.families, options.verbs)
         began = time.process_time()
-        found = grade(case)
+        found = judge(case)
         results.append(Graded(family, case, found, time.process_time() - began))
         if found.name != RIGHT:
             print(f"{found.name}: case {number}, {family}: {found.detail}\n    {case.command}", flush=True)

@@ -1,6 +1,7 @@
 """On seeded random games, no verb contradicts another. SADDLESCOPE_SEEDS=first:last runs other seeds."""
 
 import os
+from itertools import product
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,11 +12,17 @@ from pytest import approx
 
 import saddlescope as ss
 from saddlescope.fates.census import FATES
-from saddlescope.methods import AGDA, EGM, GDA, OGDA, Flow, Lookahead, Momentum
+from saddlescope.methods import AGDA, EGM, GDA, MWU, OGDA, OMWU, PDHG, Flow, Lookahead, MirrorProx, Momentum, Replicator
 
 SEEDS = range(*map(int, os.environ.get("SADDLESCOPE_SEEDS", "0:7").split(":")))
 KINDS = ["smooth", "bounded", "kinked"]
 METHODS = [GDA, Momentum, AGDA, OGDA, EGM, Lookahead, Flow]
+SETS = {
+    "mirror": [OMWU, Replicator, MWU, MirrorProx],
+    "simplex": [EGM, Flow, GDA, Lookahead, OGDA],
+    "ball": [OGDA, GDA, Flow, EGM],
+    "prox": [PDHG, EGM, OGDA, GDA],
+}
 BOX, BUDGET = (-3, 3), 2**18
 
 
@@ -69,11 +76,30 @@ def check_against_points(end, points):
         assert found.rate is None or end.rate == approx(found.rate, rel=1e-6, abs=1e-9)
 
 
+class OnSets(Case):
+    """The same kind of game on simplices, under mirror methods or projected ones; on balls; or with L1 terms."""
+
+    def __init__(self, seed, kind):
+        self.random = random = np.random.default_rng([seed, len(KINDS) + list(SETS).index(kind)])
+        self.n = n = int(random.integers(2, 4)) if kind in ("mirror", "simplex") else 2
+        self.own, self.coupling = random.normal(size=(2, 3, n)).round(2), (1.5 * random.normal(size=(n, n))).round(2)
+        self.kink = 0
+        self.rule, self.step = SETS[kind][seed % len(SETS[kind])], float(random.choice([0.05, 0.2, 0.5]))
+        self.method = self.rule(self.step)
+        game = ss.Game.from_function(self.objective, np.zeros(n), np.zeros(n), {"a": 1})
+        if kind == "prox":
+            self.game = game.with_prox({"x": "0.2*abs(x)", "y": "0.1*abs(y - 0.5)"})
+        else:
+            self.game = game.with_sets("ball(0.8)" if kind == "ball" else "simplex")
+
+    def inside(self, z):
+        return self.game.constraint.admit(np.abs(z) if self.game.constraint.simplices else z)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("seed", "kind"), [*product(SEEDS, KINDS), *product(SEEDS[:-6], SETS)])
 def test_points_runs_basins_and_planes(seed, kind):
-    case = Case(seed, kind)
+    case = Case(seed, kind) if kind in KINDS else OnSets(seed, kind)
     points = ss.analyze(case.game, case.method, box=BOX, advice=False).points
     for point in points[:5]:
         verdict = only(point.methods).verdict

@@ -118,6 +118,30 @@ def test_a_long_wait_at_a_vertex_is_not_a_stall(method):
     assert found.fate == "converges" and found.point == approx([1, 0, 0, 1])
 
 
+def test_the_average_of_a_spiral_tends_to_the_equilibrium():
+    found = run(zero_sum(RPS), MWU(0.1), steps=10**5)
+    assert found.average == approx(np.full(6, 1 / 3), abs=0.01) and found.average_gap < 0.02 < 1 < found.gap
+
+
+def test_an_entropy_term_holds_a_weight_just_off_the_edge():
+    entropy = "x1 log(x1) + x2 log(x2) - y1 log(y1) - y2 log(y2)"
+    game = formula(f"x1 y1 + x2 y2 + 2x1 + ({entropy})/20").with_sets("simplex")
+    found = run(game, MWU(0.5), [0.5, 0.5, 0.3, 0.7])
+    assert (found.fate, found.rate) == ("converges", approx(np.log(1 - 0.5 / 20)))
+    assert found.point[0] == approx(np.exp(-20), rel=1e-6)
+
+
+def test_a_projected_flow_slides_along_a_face():
+    game = formula("x1^2 + 2x2^2 + 3x3 + y1/3 - y2").with_sets("simplex")
+    found = run(game, ss.methods.Flow(), [0.1, 0.2, 0.7, 0.3, 0.7], budget=10**4)
+    assert found.fate == "converges" and found.point == approx([2 / 3, 1 / 3, 0, 1, 0])
+
+
+def test_noise_that_carries_a_run_to_the_edge_is_no_cloud():
+    assert run(zero_sum(RPS), OMWU(0.1), noise=1, steps=20000).reason.code == "noise-reaches-edge"
+    assert run(zero_sum(RPS), OMWU(0.3), noise=0.01, steps=20000).reason.code == "cloud"
+
+
 def test_a_dominated_action_does_not_make_a_boundary():
     found = run(zero_sum(np.vstack([RPS, [2, 2, 2]])), OMWU(0.02), [0.4, 0.3, 0.2, 0.1, 0.2, 0.3, 0.5])
     assert found.fate == "converges" and found.point[3] == 0

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..games.constraints import Constraint
 from ..numerics.arrays import Floats
 from ..reasons import Reason
 from ..systems.noise import Minibatches
@@ -20,6 +21,7 @@ _STEADY, _STEADY_AT_LAST = (
     0.3,
 )  # Of its size: how alike the halves of a window are in a run that has stopped spreading.
 _OFF_CENTRE = 2  # A run this many times its own size from the point isn't a cloud about it.
+_STRAYED = 7.0  # A weight that falls a thousand times below the point's own is not in a cloud about it.
 _HIDDEN = 1.5  # A run this many times the size of the fluid limit's orbit doesn't show it.
 
 
@@ -85,7 +87,15 @@ def _outcome(
         return None
     w = fluid.late(taken + 1).start(final)
     outcome = _beside_limit(Orbit(Stepper(fluid, w, budget), w).outcome(), tail, size, rounding, vanishing)
+    if outcome.reason.code == "cloud" and fluid.constraint.mirror and _strays_to_edge(fluid.constraint, tail, outcome):
+        return Outcome(fate="undecided", reason=Reason("noise-reaches-edge"), cloud=outcome.cloud)
     return outcome if last or outcome.fate != "undecided" or outcome.reason.code == "noise-hides-orbit" else None
+
+
+def _strays_to_edge(constraint: Constraint, tail: Floats, cloud: Outcome) -> bool:
+    """On a simplex every run is bounded, so a steady size doesn't show that the point holds it."""
+    assert cloud.point is not None
+    return bool((constraint.depth(tail).max(axis=0) > constraint.depth(cloud.point) + _STRAYED).any())
 
 
 def _beside_limit(limit: Outcome, tail: Floats, size: float, rounding: float, vanishing: bool) -> Outcome:

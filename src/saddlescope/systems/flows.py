@@ -85,8 +85,10 @@ class Flow(System):
 
         def rate(u: Array) -> Array:
             z = constraint.traced_point(engine, u, start)
-            projected = constraint.traced_velocity(engine, z, sense * velocity(z, p[:count]))
-            return constraint.traced_rate(engine, z, projected)
+            motion = sense * velocity(z, p[:count])
+            if constraint.boxlike:  # On a simplex it is tangent already, and rounding would free a weight that is held.
+                motion = constraint.traced_velocity(engine, z, motion)
+            return constraint.traced_rate(engine, z, motion)
 
         def settle(u: Array) -> Array:
             return constraint.traced_projection(engine, u)

@@ -106,7 +106,8 @@ class Linearisation(ABC):
     @property
     def rests(self) -> Bools:
         """Whether the system stays at the point. A user's method needn't, nor need one that uses J on a bound."""
-        here, beside, n = self._motions[0], np.nan_to_num(self._motions[1:]).max(axis=0), self.system.n
+        here, beside, n = self._motions[0], np.fmax(*self._motions[1:]), self.system.n
+        beside = np.where(np.isnan(beside), np.inf, beside)  # Between two edges of the domain, nothing shows a motion.
         z_moves = here[..., :n].max(axis=-1) > _AT_REST * beside[..., :n].max(axis=-1)
         memory_moves = here.max(axis=-1) > _AT_REST * beside.max(axis=-1) + _MEMORY_ROUNDING
         return ~(z_moves | memory_moves)

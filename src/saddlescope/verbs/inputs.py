@@ -130,8 +130,8 @@ def start_for(game: Game, start: Any) -> Floats:
 def typical_start(game: Game, corners: Floats) -> Floats:
     """Near the middle of the box, but not on it, where a symmetric game has its solution."""
     centre = corners.mean(axis=0) + np.ptp(corners, axis=0) / 20
-    for own in game.constraint.simplices:
-        centre[own] = np.linspace(2, 1, own.stop - own.start)
+    for i, own in enumerate(game.constraint.simplices):
+        centre[own] = np.roll(np.linspace(2 + i, 1, own.stop - own.start), i)
     return game.constraint.admit(centre)
 
 

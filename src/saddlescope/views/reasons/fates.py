@@ -46,7 +46,7 @@ def _nears_boundary(depth: float) -> str:
 
 
 def _fluid_limit_differs(size: float, fate: str, why: Reason) -> str:
-    does = f"is {fate}" if fate in ("chaotic", "undecided") else fate
+    does = f"is {fate}" if fate in ("chaotic", "undecided") else fate.replace("boundary", "nears the edge")
     return f"the run stays within {size:.3g} of its mean, but from there its fluid limit {does}: {why}"
 
 
@@ -79,6 +79,7 @@ _MINIBATCHES: dict[str, str | Callable[..., str]] = {
     "cloud": "the point attracts, and noise keeps the run in a cloud of size {cloud:.3g} about it",
     "cloud-off-centre": "the run stays {cloud:.3g} from the attracting point: it is slow, or its batches are biased",
     "noise-hides-orbit": "noise spreads the run over {size:.3g}, hiding the fluid limit's orbit of size {orbit:.3g}",
+    "noise-reaches-edge": "the point attracts, but noise carries the run far from it, to the edge of its simplex",
     "noisy-orbit": "the run follows an orbit of its fluid limit, with noise; its own size is {size:.3g}",
     "fluid-limit-differs": _fluid_limit_differs,
 }
