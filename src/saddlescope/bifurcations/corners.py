@@ -11,6 +11,7 @@ from .family import Family
 _CREPT = 1e-6  # Steps give out far closer to a corner than this. Over it, the tangent is the branch to 1e-12.
 _BISECTIONS = 34  # which take that down to rounding
 _ACROSS = 1e-9  # Far enough from a corner to be on one side of it, whatever the rounding.
+_FLICKER = 1e-12  # Closer than this to the edge of a face that is not along the axes, rounding picks the side.
 _BESIDE = (1e-4, 1e-6)  # From a corner, in turn, since a piece may be short: where the next piece is looked for.
 _MOST_AT_ONCE = 4  # Of variables that meet their bounds together: beyond this, not all of their faces are tried.
 
@@ -30,6 +31,8 @@ def corner_ahead(family: Family, last: Solution) -> Solution | None:
     for _ in range(_BISECTIONS):
         middle = (near + far) / 2
         near, far = (middle, far) if on_the_face(middle) else (near, middle)
+    if not family.constraint.boxlike:
+        near -= _FLICKER
     return Solution(last.u + near * last.tangent, last.tangent)
 
 
