@@ -31,7 +31,9 @@ def case_of(formula, verb="run", method="gda", step=1.0, a=0.0):
 
 @oracle
 @pytest.mark.slow
-@pytest.mark.parametrize(("verb", "count"), [("analyze", 10), ("run", 16), ("basins", 4), ("phase", 1), ("cycles", 1)])
+@pytest.mark.parametrize(
+    ("verb", "count"), [("analyze", 8), ("bifurcate", 3), ("run", 16), ("basins", 4), ("phase", 1), ("cycles", 1)]
+)
 def test_random_games_are_answered_rightly(verb, count):
     for number in range(count):
         _, case = draws.draw(7, number, QUICK, [verb])
@@ -129,3 +131,9 @@ def test_a_chaotic_set_does_not_take_the_basins_that_it_grazes():
     assert [end.fate for end in result.attractors] == ["chaotic", "converges", "converges"]
     assert result.labels["flow"][0, 0] != chaos.label
     assert sum(end.fraction for end in others) == approx(0.1024, abs=0.005)  # by the oracle, from every start
+
+
+def test_a_long_period_with_a_tiny_neighbourhood_gets_a_trap():
+    game = ss.Game.from_field("x - 1 + 1.103*x^2 - y; y - 0.3095*x")
+    ends = ss.basins(game, "gda(step=1)", box=(-1, 1), resolution=16).attractors
+    assert [end.fate for end in ends] == ["cycles", "diverges"]

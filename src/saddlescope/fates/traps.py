@@ -16,6 +16,7 @@ _CLEARANCE = 1.25  # Other points of interest lie at least this many times furth
 _MOST_SHRINKING = 1e-3  # A point of interest can lie on the attractor itself, as within a chaotic set.
 _PROBE_WORK = 1e6  # operations for one step of all the probes of a tube
 _RADII = 0.35 * 0.5 ** np.arange(11)  # of a tube, in units of its attractor's size
+_FINITE_RADII = 0.35 * 0.5 ** np.arange(20)  # An orbit that converges to a few states meets however small a ball.
 _CLOUD, _HELD_OUT = 2048, 128  # Samples that stand for a shape, and others that show how large its holes are.
 _LEAST_GAP = 1e-4  # Of a shape's size: a probe this close has come to it.
 _RAGGED = 0.1  # A shape with holes this large is a chaotic set, where a few misses prove nothing.
@@ -73,8 +74,9 @@ def tube(label: int, shape: Shape, prober: Stepper, ticks: int) -> Trap | None:
     system, random, cloud = prober.system, np.random.default_rng(0), shape.cloud
     offsets = random.normal(size=(int(np.clip(_PROBE_WORK / prober.cost, 16, 256)), system.size))
     offsets /= np.linalg.norm(offsets, axis=1, keepdims=True)
+    radii = _RADII if len(shape.others) else _FINITE_RADII
     for halvings in range(5 if len(shape.others) else 1):
-        for radius in _RADII:
+        for radius in radii:
             if halvings and prober.left <= 0:
                 return None
             bases = cloud[random.integers(len(cloud), size=len(offsets))]
