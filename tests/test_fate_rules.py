@@ -33,6 +33,7 @@ WITNESSES = {
     "steady_drift": (formula("x + softplus(x) - y^2"), GDA(0.1), (1, 1), 2**14, Ending.STEADY_DRIFT),
     "boundary": (catalog("rock-paper-scissors"), MWU(1), (0.5, 0.3, 0.2, 0.2, 0.3, 0.5), 2**14, Ending.BOUNDARY),
     "at_rest": (catalog("stall"), EGM(2), (3, 1), 2**12, Ending.NO_SOLUTION),
+    "solved_cycle": (field("-y; x - 11 (1 - x^2) y"), Flow(), (2, 0), 2**17, Ending.ATTRACTING_CYCLE),
     "attracting_cycle": (catalog("quartic-super"), EGM(0.002), (1, 1), 2**19, Ending.ATTRACTING_CYCLE),
     "trapping_region": (formula("x y"), EGM(1e-4), (1, 1), 2**12, Ending.TRAPPING_REGION),
     "frozen": (formula("x^2 - y^2"), GDA(1e-20), (1, 1), 2**12, Ending.FROZEN),

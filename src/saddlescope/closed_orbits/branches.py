@@ -12,14 +12,17 @@ from ..numerics.continuation import Solution
 from ..numerics.walks import CLOSED, RANGE, TOO_LONG, Arrival, End, Guide, Leg
 from ..reasons import Reason
 from .endings import LEVEL, Landmark, Stop, infinite_period, reverses, rising, why_it_stopped
-from .events import event_between, meeting, stop_between
+from .events import events_between, stop_between, tip_between
 from .filling import filled, gaps
 from .junctions import Junction, slipped
-from .loops import Loop
+from .loops import Cycle, Loop
+from .shooting import Shooting
 
 _VANISHED = 1e-3  # Of the scale. Steps would only creep on from there to a degenerate point.
 _BEYOND_THE_BOX = 3  # times its width
-_ENDLESS = 40  # times the first period
+_LONG = 40  # times the first period: from here on, a cause of its growth is looked for,
+_ENDLESS = 1e6  # and here the branch is given up.
+_STOPPED = 1e-4  # The parameter's share of the tangent. Towards a saddle it falls exponentially in the period.
 _RETRACES = 1e-3  # Of its size: a cycle that repeats so nearly after half a turn is at its flip.
 _FILLINGS = 3  # A guess that fails is made up for elsewhere, in the next round.
 
@@ -44,18 +47,20 @@ class CycleGuide(Guide[Stop]):
         first, last = map(np.linalg.norm, spreads)
         (u,) = interpolated(before, node, np.array([first / (first + last)]))
         value = float(self.family.span.value(np.clip(u[-1], 0, 1)))
-        return Landmark("birth", value, point=loop.nodes(u).mean(axis=0)[: loop.system.n])
+        return Landmark("birth", value, point=loop.states(u).mean(axis=0)[: loop.system.n])
 
     def ends_at(self, start: Solution, node: Solution) -> End | None:
         """A long period at a parameter that has stopped moving is an end if it has a cause. A canard has none."""
         longer = self.loop.turn(node.u) / self.loop.turn(start.u)
-        endless = longer > _ENDLESS
-        if not (endless or (longer > 2 and abs(node.tangent[-1]) < LEVEL)):
+        slope = abs(node.tangent[-1])
+        if not (longer > _LONG or (longer > 2 and slope < LEVEL)):
             return None
         (stop,) = self.examine([node])
-        if stop.cycle.sound and (cause := infinite_period(self.loop, self.family, stop)):
+        cause = infinite_period(self.loop, self.family, stop) if stop.cycle.sound else None
+        # Slow variables make for a long period too, and that cycle may pass close to a saddle and go on.
+        if cause and (cause.type != "homoclinic" or slope < _STOPPED or self.loop.system.discrete):
             return cause
-        return Landmark("unresolved", stop.value, Reason("period-unbounded")) if endless else None
+        return Landmark("unresolved", stop.value, Reason("period-unbounded")) if longer > _ENDLESS else None
 
     def arrival(self, stops: Sequence[Stop], stop: Stop) -> Arrival[Stop] | None:
         loop, constraint = self.loop, self.loop.system.constraint
@@ -65,7 +70,7 @@ class CycleGuide(Guide[Stop]):
             return Arrival(Landmark("bound", (touching or last).value, Reason("cycle-reaches-bound")), touching)
         if not cycle.sound:
             return Arrival(why_it_stopped(loop, self.family, stops))
-        tip = meeting(loop, last, stop) if reverses(stop, rising(stops)) else None
+        tip = tip_between(loop, last, stop) if reverses(stop, rising(stops)) and not loop.planar else None
         if tip and loop.misses(tip.solution.u)[0] < _RETRACES:  # Beyond, it would only retrace itself.
             return Arrival(Landmark("flip", tip.value, Reason("meets-half-period")), tip)
         if cycle.size < _VANISHED * min(loop.scale, 100 * first.size):
@@ -86,6 +91,8 @@ class CycleGuide(Guide[Stop]):
         return stop if alike and turns > 1 and turns % 2 == 0 else None
 
     def doubts(self, stops: Sequence[Stop], stop: Stop) -> bool:
+        if isinstance(self.loop, Shooting) and _may_repeat(stop.cycle) and self.disowns(stop):
+            return True
         return len(stops) > 1 and slipped(self.loop, stops[-2], stops[-1], stop)
 
     def disowns(self, stop: Stop) -> bool:
@@ -106,6 +113,13 @@ class CycleGuide(Guide[Stop]):
         if end is TOO_LONG:
             return Landmark("unresolved", last.value, Reason("branch-too-long"))
         return why_it_stopped(self.loop, self.family, leg.stops)
+
+
+def _may_repeat(cycle: Cycle) -> bool:
+    """Just past the flip of a shorter cycle, that one gone round twice has a multiplier near 1."""
+    if cycle.multipliers is None or len(cycle.multipliers) < 2:
+        return False
+    return bool((np.abs(cycle.multipliers - 1) < 1).any())
 
 
 def _turns(stops: Sequence[Stop]) -> list[bool]:
@@ -143,13 +157,13 @@ def finish(guide: CycleGuide, leg: Leg[Stop], count: int, spacing: float) -> Fin
         finished.junctions.append(Junction("flip", stops[-1], side=-1 if rising(stops[:-1]) else 1))
     upward = rising(stops[:1])
     for (before, after), turning in zip(pairwise(stops), turns, strict=True):
-        upward ^= turning
-        if event := event_between(loop, before, after, turning):
+        for event in events_between(loop, before, after, upward, turning):
             finished.events.append(event.mark)
             if event.stop:
                 finished.stops.append(event.stop)
             if event.stop and event.mark.type in ("flip", "branch-point"):
-                side = (1 if upward else -1) if event.turns else 0
+                side = (1 if upward ^ turning else -1) if event.turns else 0
                 finished.junctions.append(Junction(event.mark.type, event.stop, side))
         finished.stops.append(after)
+        upward ^= turning
     return finished

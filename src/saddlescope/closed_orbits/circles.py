@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..fates.averages import weights
+from ..numerics.arcs import DEGREE, Arcs
 from ..numerics.arrays import Floats
 from ..numerics.continuation import Solution, axis, correct, length
 from ..numerics.tolerances import TINY
-from .arcs import DEGREE, Arcs
 from .loops import GROWTH_ERROR, LOOSEST, TURN_WEIGHT, Cycle, Loop, attracts
 
 if TYPE_CHECKING:

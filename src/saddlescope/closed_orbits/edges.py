@@ -25,10 +25,12 @@ def at_rest(path: Floats, box: Floats) -> bool:
     return not _width(path[len(path) // 2 :]) > 1e-9 * _width(path) + 1e-12 * _width(box)
 
 
-def straddle(system: Map | Flow, label: Callable[[Floats], Ints], a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """Two starts, as close as rounding allows, on either side of the first change of fate from a to b."""
+def straddle(
+    system: Map | Flow, label: Callable[[Floats], Ints], a: Floats, b: Floats, digits: int
+) -> tuple[Floats, Floats]:
+    """Two starts, that agree to so many digits, on either side of the first change of fate from a to b."""
     gap = 1.0
-    while gap > 1e-16:
+    while gap > 10.0**-digits:
         count = 8 if gap < _THIN and not system.discrete else 32  # A flow is cheaper in few orbits at a time.
         line = a + np.linspace(0, 1, count)[:, None] * (b - a)
         labels = label(line)
@@ -43,17 +45,18 @@ def straddle(system: Map | Flow, label: Callable[[Floats], Ints], a: Floats, b: 
     return a, b
 
 
-def shadowed(system: Map | Flow, box: Floats, a: Floats, b: Floats) -> Guess | None:
+def shadowed(system: Map | Flow, box: Floats, a: Floats, b: Floats, ceiling: float) -> Guess | None:
     """What the orbits from two such starts go round, for as long as they keep together."""
     n = system.n
     stepper = Stepper(system, a, _SHADOW_WORK)
+    stepper.ceiling = ceiling
     if not system.discrete:
         stepper.tick /= 4
     for length in _LENGTHS:
         one, other = stepper(system.start(np.array([a, b])), length)
         width = np.minimum(_width(one[: length // 8, :n]), np.abs(box).max())
         apart = ~(np.abs(one - other)[:, :n].max(axis=1) < _APART * width)
-        if apart.any() or at_rest(one, box):
+        if apart.any() or len(one) < length or at_rest(one, box):
             break
     together = int(apart.argmax()) if apart.any() else len(one)
     guesses = (Guess.from_path(one[begin:together], stepper.tick, n) for begin in (together // 2, together // 8))

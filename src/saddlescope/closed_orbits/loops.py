@@ -127,6 +127,10 @@ class Loop(Curve):
         count = self.count(u)
         return self.centre + self.unit(count) * u[..., : count * self.system.size].reshape(*u.shape[:-1], count, -1)
 
+    def states(self, u: Floats) -> Floats:
+        """At the nodes, which may be given in other coordinates."""
+        return self.nodes(u)
+
     def turns(self, u: Floats) -> Floats:
         return np.exp(u[..., -2] / TURN_WEIGHT)
 

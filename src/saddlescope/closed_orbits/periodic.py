@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..fates.rotation import turns_of_period
+from ..numerics.arcs import scatter
 from ..numerics.arrays import Floats
 from ..numerics.tolerances import TINY
-from .arcs import scatter
 from .loops import GROWTH_ERROR, TURN_WEIGHT, Cycle, Loop, attracts
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -10,10 +11,14 @@ from ..bifurcations.normal_form import Mode, cubic_growth, lyapunov
 from ..engines.sieve import ESCAPED, RUNNING
 from ..fates.attractors import Attractors
 from ..fates.averages import Averages
+from ..fates.escape import FAR
+from ..fates.labelling import Labelling
 from ..fates.outcome import Outcome
 from ..fates.rotation import flow_period
 from ..fates.sorting import NEUTRAL_ORBIT, WANDERING
+from ..fates.starts import Grid, default_resolution
 from ..fates.traps import distances
+from ..numerics.arcs import scatter
 from ..numerics.arrays import Floats
 from ..numerics.continuation import axis, correct
 from ..numerics.sampling import spread
@@ -23,7 +28,6 @@ from ..stability.search import find_points
 from ..systems import Flow, Map
 from ..systems.orbits import Stepper
 from ..systems.ranges import Range
-from .arcs import scatter
 from .edges import at_rest, shadowed, straddle
 from .guesses import Found, Guess, small_cycle, solved
 from .loops import Cycle
@@ -36,6 +40,10 @@ _MOST_MODES = 3  # at each point, whose normal forms give guesses
 _UNDECIDED = 0.1  # The share of undecided runs that is worth a note.
 _SEARCH_WORK = 3e8  # operations for deciding one run
 _SLOW_WORK = 1e9  # and for one that was too slow for that
+_MAP_WORK = 2e10  # and for a basin map: about a second
+_FAR = 30  # times the box. Branches are not followed so far, and orbits that leave get ever costlier to run.
+_PLANAR_DIGITS = 4  # To which an edge is tracked where a run backwards can find the rest.
+_TRIAL = 8  # The resolution of the map that shows what one costs.
 _SAMPLES = 4096  # of a run, at each of these strides
 _STRIDES = (1, 8, 64, 512, 4096)
 _TURN_SAMPLES = 8192
@@ -60,8 +68,11 @@ class CycleSearch:
         self._locals = [Local.of(system, point) for point in points if not (point.degenerate or point.obstacle)]
         self._planar_flow = system.n == 2 and not system.discrete
         self._starts = self._draw_starts(start)
-        self._attractors = Attractors(system, box, _SEARCH_WORK)
-        self._labels = self._attractors.pilot(self._starts, 2**16 if system.discrete else 2**12)
+        self._run_starts(_FAR if span else FAR)
+        if span and self._returns_from_afar():
+            self._run_starts(FAR)
+        if span is None and system.actual is system:
+            self._map_basins()
         self._outcomes = [attractor.outcome for attractor in self._attractors.found]
         if (self._labels == RUNNING).mean() > _UNDECIDED:
             self.notes.append(Reason("cycle-runs-undecided"))
@@ -69,6 +80,37 @@ class CycleSearch:
             self.notes.append(Reason("cycles-within-chaos", method=label))
         if NEUTRAL_ORBIT in self._labels:
             self.notes.append(Reason("neutral-family", method=label))
+
+    def _run_starts(self, far: float) -> None:
+        system = self.system
+        self._attractors = Attractors(system, self.box, _SEARCH_WORK if self.span else _SLOW_WORK, far)
+        self._labels = self._attractors.pilot(self._starts, 2**16 if system.discrete else 2**12)
+
+    def _returns_from_afar(self) -> bool:
+        """Whether the most central of the runs that were cut short would have come back, as from a tall spike."""
+        escaped = self._central(self._starts[self._labels == ESCAPED])[:1]
+        return any(self._attractors.in_full(z)[1].fate in ("cycles", "chaotic") for z in escaped)
+
+    def _central(self, starts: Floats) -> Floats:
+        return starts[np.argsort(np.abs(starts - np.median(self._starts, axis=0)).max(axis=1))]
+
+    def _map_basins(self) -> None:
+        """Add the attractors that the default basin map finds, or a coarser one where runs are costly."""
+        system, attractors = self.system, self._attractors
+        box, sorter = system.constraint.region(self.box), attractors.sorter
+        if not (box[0] < box[1]).all():
+            return
+        trial = Grid.of(system.game, box, _TRIAL, None, None)
+        count, spent = int(np.prod(trial.shape)), sorter.stepper.spent
+        sorter(trial(np.arange(count)))
+        each = sorter.stepper.cost * (sorter.stepper.spent - spent + 1) / count
+        resolution = min(default_resolution(system), int((_MAP_WORK / each) ** (1 / len(trial.axes))) + 1)
+        if resolution < default_resolution(system):
+            self.notes.append(Reason("cycles-from-coarse-map", method=self.label, resolution=resolution))
+        Labelling(system, replace(trial, resolution=resolution)).fill(attractors)
+        attractors.sorter = attractors.sorter.until(sorter.horizon)
+        undecided = self._labels == RUNNING
+        self._labels[undecided] = attractors.sorter(self._starts[undecided])[0]
 
     def _draw_starts(self, start: Floats | None) -> Floats:
         """Half of them spread over the box, and half at all distances from the stationary points."""
@@ -129,6 +171,8 @@ class CycleSearch:
             return None
         if not system.discrete:
             period = outcome.period
+            if period and outcome.phases is not None:
+                return Guess(angles=2 * np.pi * outcome.phases, states=shape, turn=period)
             return Guess.from_path(shape, period / len(shape), system.n, period) if period else None
         if outcome.period or not outcome.steps_per_turn:
             return None
@@ -173,9 +217,7 @@ class CycleSearch:
 
     def _unsettled(self) -> Iterator[Guess | None]:
         """Runs that were too slow to be decided; and a flow run backwards, where a repelling cycle may attract."""
-        slow = self._starts[self._labels == RUNNING]
-        central = np.argsort(np.abs(slow - np.median(self._starts, axis=0)).max(axis=1))
-        for z in slow[central[:2]]:
+        for z in self._central(self._starts[self._labels == RUNNING])[:2]:
             yield self._after_a_while(z)
         if self._planar_flow:
             for local in self._locals[:4]:
@@ -186,6 +228,7 @@ class CycleSearch:
         sense = -1 if backwards else 1
         state = system.start(z)
         stepper = Stepper(system, state, operations=_SLOW_WORK)
+        stepper.ceiling = self._ceiling
         guess = None
         for stride in _STRIDES:
             whole = stepper(state, _SAMPLES, stride)
@@ -200,20 +243,30 @@ class CycleSearch:
             if system.discrete:
                 break
             # Once a flow's orbit has closed, one turn of it is a far better guess than the average of many.
-            if period := flow_period(stepper, path[_SAMPLES // 2 :], Averages.of(path))[0]:
+            if period := flow_period(stepper.fork(8 * int(stepper.costs[0])), path[_SAMPLES // 2 :], Averages.of(path))[
+                0
+            ]:
                 turn = stepper(state, _TURN_SAMPLES, period / _TURN_SAMPLES / stepper.tick)
                 return Guess.from_path(turn, sense * period / _TURN_SAMPLES, system.n, sense * period)
         return guess
 
+    @cached_property
+    def _ceiling(self) -> float:
+        """An orbit that gets this far out is taken to have left."""
+        reaches = [np.abs(outcome.shape).max() for outcome in self._outcomes if outcome.shape is not None]
+        return _FAR * float(max(self._attractors.sorter.scale, *reaches, 0))
+
     def _on_edges(self) -> Iterator[Guess | None]:
         """Between the nearest starts of each two basins."""
+        sorter = replace(self._attractors.sorter, far=self._ceiling / self._attractors.sorter.scale)
+        digits = _PLANAR_DIGITS if self._planar_flow else 16
         basins = [label for label in np.unique(self._labels) if label >= 0 or label == ESCAPED]
         for first, second in combinations(basins[-_MOST_BASINS:], 2):
             a, b = self._starts[self._labels == first], self._starts[self._labels == second]
             gaps = np.linalg.norm(a[:, None] - b, axis=2)
             i, j = np.unravel_index(gaps.argmin(), gaps.shape)
-            inside, outside = straddle(self.system, self._attractors.sorter.patient, a[i], b[j])
-            yield shadowed(self.system, self.box, inside, outside)
+            inside, outside = straddle(self.system, sorter.patient, a[i], b[j], digits)
+            yield shadowed(self.system, self.box, inside, outside, self._ceiling)
             # A strongly repelling cycle is shadowed for less than a turn, but in the plane it attracts backwards.
             if self._planar_flow:
                 yield self._after_a_while(inside, backwards=True)

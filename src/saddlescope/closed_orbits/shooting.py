@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..numerics.arcs import DEGREE, PARTS, Arcs
 from ..numerics.arrays import Floats, Ints
 from ..numerics.continuation import Solution, correct, correct_all, length
 from ..numerics.tolerances import EPS, TINY
@@ -17,15 +18,11 @@ from ..systems import Flow
 from ..systems.ranges import Range
 from ..systems.variational import Ends, Segments
 from . import mesh
-from .arcs import DEGREE, Arcs, cut, roughness
+from .charts import Chart, ChartedSegments
 from .floquet import by_liouville, by_monodromy
 from .loops import GROWTH_ERROR, TURN_WEIGHT, WINDINGS, Cycle, Loop, attracts
 
 _SHARE_WEIGHT = 0.25  # Of a piece's share of the period, among the unknowns.
-_ARCS = 3  # into which a piece, or an arc that is too rough, is cut
-_ARC_ERROR = 2e-8  # Of the cycle's extent: its extremes and averages are given to eight digits.
-_MOST_ARCS = 2**12  # on one cycle
-_MOST_CUTS = 14  # of one arc, which leave it 3⁻¹⁴ as long
 _NUDGE = 1e-7  # Along the tangent, to carry it over to a new mesh by a difference.
 _REPELS = 3  # The logarithm of a multiplier above which a planar cycle is better run backwards.
 _LARGEST_LOG = 700  # whose exponential is a double
@@ -60,6 +57,10 @@ class Shooting(Loop):
     """Of the pieces that were last evaluated."""
 
     def __init__(self, label: str, system: Flow, span: Range | None, outline: Floats, scale: float) -> None:
+        self._chart = chart = Chart.of(system, outline)
+        charted = chart.coordinates(outline)
+        # An outline that is only an ellipse may reach beyond zero. Near its centre, the chart changes nothing.
+        outline = np.where(np.isfinite(charted).all(axis=0), charted, outline)
         super().__init__(label, system, span, outline, scale)
         # Angles and stretches are judged where the outline is round, so that the variables' units don't matter.
         squares, axes = np.linalg.eigh(np.nan_to_num(np.cov(outline.T)))
@@ -67,13 +68,18 @@ class Shooting(Loop):
         self._to_round = (axes / widths).T
         self._from_round = axes * widths
         self._segments = Segments(system, self.index)
+        if chart.variables.size:
+            self._segments = ChartedSegments(self._segments, chart)
 
     def counts(self, needed: int) -> Sequence[int]:
         return mesh.FEWEST, 4 * mesh.FEWEST, 16 * mesh.FEWEST
 
     def packed(self, nodes: Floats, turn: float, t: float) -> Floats:
         """With a negative `turn`, the nodes go round against the flow."""
-        return self._packed(nodes, np.full(len(nodes), turn / len(nodes)), t)
+        return self._packed(self._chart.coordinates(nodes), np.full(len(nodes), turn / len(nodes)), t)
+
+    def states(self, u: Floats) -> Floats:
+        return self._chart.points(self.nodes(u))
 
     def _packed(self, nodes: Floats, durations: Floats, t: float) -> Floats:
         turn = abs(durations.sum())
@@ -186,6 +192,10 @@ class Shooting(Loop):
         ahead = self._packed(nodes[1] - slides[:, None] * velocities, durations[1] + slides - np.roll(slides, -1), t[1])
         return correct(self, here, (ahead - here) / length(ahead - here))
 
+    def refreshed(self, node: Solution) -> Solution:
+        """Where the flow bends sharply, the planes through a guess and through its solution differ by much."""
+        return correct(self, node.u, node.tangent) or node
+
     def near(self, guesses: Floats, normals: Floats) -> list[Solution | None]:
         return correct_all(self, guesses, normals)
 
@@ -207,36 +217,10 @@ class Shooting(Loop):
         later = self._segments.after(nodes[pieces], p, times - starts[pieces])
         return np.abs(later - nodes[0]).max(axis=1) / np.ptp(nodes, axis=0).max()
 
-    def _arcs(self, paths: Floats, p: Floats, durations: Floats) -> Arcs:
-        """Those of the paths, by cycle and piece, cut up until each is a polynomial to eight digits."""
-        by_variable = np.ascontiguousarray(paths.reshape(len(paths), -1, self.system.n).swapaxes(1, 2))
-        rounding = 512 * EPS * np.abs(paths[:, 0, 0]).max(axis=1)
-        allowed = _ARC_ERROR * np.ptp(by_variable, axis=2).max(axis=1) + rounding
-        points = cut(paths)
-        durations = durations.repeat(_ARCS) / _ARCS
-        owners = np.arange(len(paths)).repeat(len(points) // len(paths))
-        fresh = np.arange(len(points))
-        for _ in range(_MOST_CUTS):
-            rough = fresh[roughness(points[fresh]) > allowed[owners[fresh]]]
-            if not rough.size or len(points) > _MOST_ARCS * len(paths):
-                break
-            finer = self._segments.path(points[rough, :, 0], p[owners[rough], 0], durations[rough], _ARCS * DEGREE)
-            parts = np.ones(len(points), int)
-            parts[rough] = _ARCS
-            points = points.repeat(parts, 0)
-            durations = (durations / parts).repeat(parts)
-            owners = owners.repeat(parts)
-            fresh = np.flatnonzero(parts.repeat(parts) > 1)
-            points[fresh] = cut(finer.points)
-        if durations[0] < 0:  # They are given in the order in which the flow passes them.
-            order = np.lexsort((-np.arange(len(owners)), owners))
-            return Arcs(points[order, :, ::-1], -durations[order], owners)
-        return Arcs(points, durations, owners)
-
     def _describe(self, u: Floats) -> list[Cycle]:
-        segments, system = self._segments, self.system
+        segments, system, chart = self._segments, self.system, self._chart
         nodes, p, durations = self._pieces(u)
-        paths, divergence = segments.path(nodes, p, durations, _ARCS * DEGREE)
+        paths, divergence = segments.path(nodes, p, durations, PARTS * DEGREE)
         gaps = np.abs(paths[:, :, -1] - np.roll(nodes, -1, axis=1)).max(axis=(1, 2))
         residuals = gaps / np.abs(segments.velocities(nodes, p) * durations[..., None]).max(axis=(1, 2))
 
@@ -247,6 +231,9 @@ class Shooting(Loop):
         growths = found.growth * np.sign(durations[:, 0])
         directions = found.scaled / (np.abs(found.scaled[:, :1]) + TINY)
         multipliers = directions * np.exp(np.minimum(growths, _LARGEST_LOG))[:, None]
+
+        def finer(owners: Ints, starts: Floats, durations: Floats, steps: int) -> Floats:
+            return chart.points(segments.path(chart.coordinates(starts), p[owners, 0], durations, steps).points)
 
         periods = self.turns(u)
         steps = periods / system.parameters.take(p[:, 0], "step")
@@ -264,7 +251,7 @@ class Shooting(Loop):
                 value=self.value(u[i]),
                 **geometry,
             )
-            for i, geometry in enumerate(self._arcs(paths, p, durations).geometries())
+            for i, geometry in enumerate(Arcs.resolving(chart.points(paths), durations, finer).geometries())
         ]
 
     def describe_all(self, solutions: Sequence[Solution]) -> list[Cycle]:

@@ -131,6 +131,12 @@ class JaxEngine:
     def outline(self, f: Compiled) -> Callable[..., Array]:
         return f.trace
 
+    def rounding(self, f: Compiled) -> None:
+        return None
+
+    def switches(self, f: Compiled) -> None:
+        return None
+
     def jvp(self, f: Function, x: Array, v: Array) -> Array:
         return jax.jvp(f, (x,), (v,))[1]
 
@@ -174,6 +180,9 @@ class JaxEngine:
 
     def clip(self, x: Array, low: Array, high: Array) -> Array:
         return jnp.where(x < low, low, jnp.where(x > high, high, x))
+
+    def sizes(self, x: Array) -> Array:
+        return jnp.abs(x)
 
     def largest(self, x: Array) -> Array:
         size = jnp.max(jnp.abs(x))

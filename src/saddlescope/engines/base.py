@@ -57,6 +57,12 @@ class Engine(Protocol):
     def outline(self, f: Compiled) -> Callable[..., Array]:
         """`f.trace` for an iterator that calls it many times: one copy, with no derivatives."""
 
+    def rounding(self, f: Compiled) -> Compiled | None:
+        """A bound on the rounding error of each of f's entries, if one is known."""
+
+    def switches(self, f: Compiled) -> Compiled | None:
+        """The quantities at whose zeros f has a kink or a jump, if any are known."""
+
     def jvp(self, f: Function, x: Array, v: Array) -> Array: ...
 
     def vjp(self, f: Function, x: Array, v: Array) -> Array: ...
@@ -83,6 +89,9 @@ class Engine(Protocol):
 
     def clip(self, x: Array, low: Array, high: Array) -> Array:
         """NaN stays NaN, and a value on a bound keeps its derivative."""
+
+    def sizes(self, x: Array) -> Array:
+        """|xᵢ|."""
 
     def largest(self, x: Array) -> Array:
         """max |xᵢ|; NaN if any entry is not finite."""

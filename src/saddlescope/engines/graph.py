@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..numerics.arrays import Floats
+from . import inspection
 from .base import Array, Compiled, Function, Iterator
 from .newton import ITERATIONS
 
@@ -62,6 +63,18 @@ class Graph:
             for i, node in enumerate(nodes.nonzeros())
             if self.function.instruction_id(i) != ca.OP_OUTPUT
         )
+
+    @cached_property
+    def rounding(self) -> "Graph | None":
+        return self._inspected(inspection.rounding)
+
+    @cached_property
+    def switches(self) -> "Graph | None":
+        return self._inspected(inspection.switches)
+
+    def _inspected(self, inspect: Callable[[Any], Array]) -> "Graph | None":
+        found = inspect(self.function) if self.function.is_a("SXFunction") else None
+        return None if found is None else Graph(_function("f", self.function.sx_in(), [found]))
 
     def trace(self, *arguments: Array) -> Array:
         return self.function.call(list(arguments), True, False)[0]
@@ -146,6 +159,12 @@ class GraphEngine:
         inputs = f.function.sx_in()
         return _function("call", inputs, [f.trace(*inputs)], never_inline=True)
 
+    def rounding(self, f: Compiled) -> Graph | None:
+        return f.rounding if isinstance(f, Graph) else None
+
+    def switches(self, f: Compiled) -> Graph | None:
+        return f.switches if isinstance(f, Graph) else None
+
     def jvp(self, f: Function, x: Array, v: Array) -> Array:
         t = self._symbol(x.shape[0])
         return ca.substitute(ca.densify(ca.jtimes(self.node(f(t)), t, self.node(v))), t, self.node(x))
@@ -204,6 +223,9 @@ class GraphEngine:
 
     def clip(self, x: Array, low: Array, high: Array) -> Array:
         return ca.if_else(x < low, low, ca.if_else(x > high, high, x))
+
+    def sizes(self, x: Array) -> Array:
+        return ca.fabs(x)
 
     def largest(self, x: Array) -> Array:
         total = ca.sum1(ca.fabs(x))  # fmax alone would skip a NaN

@@ -16,6 +16,7 @@ from . import traps
 from .averages import Averages
 from .batch import stride_for
 from .census import Ending
+from .escape import FAR
 from .orbit import Orbit
 from .outcome import Outcome
 from .sorting import Sorter, untrapped
@@ -25,8 +26,10 @@ _SAME_POINT = 1e-9  # Of its size, beyond its own error: two runs to one point a
 _SAME_CYCLE = 1e-3  # The distance between the averages of two runs on one cycle, even if it has corners.
 _SAME_CHAOS = 0.5  # The same for a chaotic set: about four times the noise in so few samples.
 _SAMPLES = 128  # of a cycle, whose averages then agree that well
+_ROUND_A_CYCLE = 4096  # samples for its trap
 _OWN_POINT = 1e-7  # Of the box: a stationary point this near an attracting one is that one.
 _PROBE_LEEWAY = 4  # A probe of a trap that works so many times harder than the attractor's own orbit has strayed.
+_SUBSTEPS_A_TICK = 0.5  # About as many as in the tick that a flow's starts suggest, where it has one time scale.
 _LEAST_WORK = 1e8  # operations for deciding one orbit, however many were left undecided
 _log = logging.getLogger(__name__)
 
@@ -51,14 +54,16 @@ class Attractor:
 
 
 class Attractors:
-    def __init__(self, system: System, box: Floats, operations: float = 1e9) -> None:
+    def __init__(self, system: System, box: Floats, operations: float = 1e9, far: float = FAR) -> None:
         """`operations` is the work allowed for deciding one orbit in full."""
         self.system, self._operations = system, operations
-        self.sorter = Sorter(system, box, traps=[], horizon=256)
+        self.sorter = Sorter(system, box, traps=[], horizon=256, far=far)
         self.found: list[Attractor] = []
         """Each one's label is its place here."""
         self.others: dict[int, Outcome] = {}
         """An example of each end that has no trap, by its label."""
+        self._piloting = False
+        """While it is, no count of ticks has been kept."""
         self._widths = np.ptp(box, axis=0)
         self._untrapped: list[tuple[traps.Shape, Averages]] = []
         points = find_points(system, box, effort=1 / 128).points
@@ -97,24 +102,27 @@ class Attractors:
             labels[rows] = self.sorter(starts[rows])[0]
             return np.flatnonzero(labels == RUNNING)
 
+        self._piloting = True
         self.explore(lambda rows: starts[rows], range(len(starts)), sort, lambda _: budget)
+        self._piloting = False
         return labels
 
-    def _in_full(self, z: Floats) -> tuple[Orbit, Outcome]:
+    def in_full(self, z: Floats) -> tuple[Orbit, Outcome]:
         w = self.system.start(z)
         orbit = Orbit(Stepper(self.system, w, operations=self._operations), w)
         return orbit, orbit.outcome()
 
     def learn(self, z: Floats) -> bool:
         """Decide one orbit in full. Whether that made the sorter any wiser."""
-        return self._take_in(*self._in_full(z))
+        return self._take_in(*self.in_full(z))
 
     def _take_in(self, orbit: Orbit, outcome: Outcome) -> bool:
         if outcome.fate == "undecided":
             self.others.setdefault(RUNNING, outcome)
             self._operations = max(self._operations / 2, min(self._operations, _LEAST_WORK))
             return False
-        if outcome.fate == "diverges" and orbit.census.ending[0] != Ending.STEADY_DRIFT:  # The sieve sees these.
+        too_slow_for_the_sieve = orbit.census.ending[0] == Ending.STEADY_DRIFT and self.sorter.far == FAR
+        if outcome.fate == "diverges" and not too_slow_for_the_sieve:
             self.others.setdefault(ESCAPED, outcome)
             return False
         if (outcome.attracting or outcome.fate == "chaotic") and not self.system.clock:
@@ -143,15 +151,19 @@ class Attractors:
         return next((label for label, attractor in enumerate(self.found) if same(attractor)), None)
 
     def _add(self, orbit: Orbit, outcome: Outcome) -> bool:
+        if self._piloting and not (self.found or self.system.discrete) and outcome.shape is not None:
+            # A flow that is fast across the box can be far slower on its attractor, which then sets the tick.
+            tick = _SUBSTEPS_A_TICK * orbit.stepper.tick / orbit.pace
+            self.sorter = replace(self.sorter, tick=max(tick, self.sorter.stepper.tick))
         label, stepper = len(self.found), self.sorter.stepper
         largest = float(self._widths.max()) / 4
-        ticks = int(orbit.ticks[-1] * orbit.stepper.tick / stepper.tick) + 1
+        ticks = int(orbit.arrival * orbit.stepper.tick / stepper.tick) + 1
         prober = stepper.fork(int(100 * self._operations / stepper.cost))
-        prober.expect(orbit.stepper.spent / ticks, _PROBE_LEEWAY)
+        prober.expect(orbit.pace * stepper.tick / orbit.stepper.tick, _PROBE_LEEWAY)
         marks = self._marks(outcome.point)
-        shape, averages = None, orbit.window.averages[0]
+        shape, averages = None, orbit.averages
         if outcome.shape is not None:
-            shape = traps.Shape(outcome.shape, self._widths, finite=self.system.discrete and bool(outcome.period))
+            shape = traps.Shape(_evenly(outcome), self._widths, finite=self.system.discrete and bool(outcome.period))
             trap = traps.tube(label, shape, prober, min(ticks // 3, 2**16))
         else:
             assert outcome.local is not None
@@ -224,7 +236,7 @@ class Attractors:
 
     def corrects(self, z: Floats, label: int) -> bool:
         """Decide a start in full that was given this label. If it ends elsewhere, learn where, and shrink the trap."""
-        orbit, outcome = self._in_full(z)
+        orbit, outcome = self.in_full(z)
         if outcome.fate == "undecided" or self._label_of(orbit, outcome) == label:
             return False
         _log.debug("the trap of attractor %d took a start that %s elsewhere", label, outcome.fate)
@@ -238,8 +250,20 @@ class Attractors:
         return True
 
 
+def _evenly(outcome: Outcome) -> Floats:
+    """States on its set, spread as an orbit spends its time."""
+    assert outcome.shape is not None
+    if outcome.phases is None:
+        return outcome.shape
+    even = np.arange(_ROUND_A_CYCLE) / _ROUND_A_CYCLE
+    return np.transpose([np.interp(even, outcome.phases, column, period=1) for column in outcome.shape.T])
+
+
 def _on_shape(orbit: Orbit, outcome: Outcome, shape: traps.Shape, averages: Averages) -> bool:
     """Samples tell chaotic sets apart; only the averages can tell two cycles that lie close together."""
-    if outcome.shape is None or shape.holds(outcome.shape[:: max(1, len(outcome.shape) // 64)]).mean() <= 0.9:
+    if outcome.shape is None:
         return False
-    return outcome.fate == "chaotic" or bool(averages.distance(orbit.window.averages[0]) <= _SAME_CYCLE)
+    states = _evenly(outcome)
+    if shape.holds(states[:: max(1, len(states) // 64)]).mean() <= 0.9:
+        return False
+    return outcome.fate == "chaotic" or bool(averages.distance(orbit.averages) <= _SAME_CYCLE)

@@ -17,6 +17,7 @@ from ..systems.orbits import Stepper
 from ..systems.stationarity import RestPoints
 from .averages import Averages
 from .census import Census, Ending
+from .closed import ClosedOrbits, averages_over
 
 Rule = Callable[["Batch", Ints], None]
 """It looks at these rows of the latest window, and settles those that it can."""
@@ -130,6 +131,12 @@ class Window:
         return self.states.shape[1] * self.stride
 
     @cached_property
+    def turning(self) -> Bools:
+        """Whether some variable has gone to and fro, by more than twice its range in all."""
+        states = self.states[:, :: 1 + self.states.shape[1] // 509]
+        return (np.abs(np.diff(states, axis=1)).sum(axis=1) > 2 * np.ptp(states, axis=1)).any(axis=1)
+
+    @cached_property
     def sharpness(self) -> Ints:
         """2 where the averages have settled to their resolution, 1 where they have coarsely, and 0 elsewhere."""
         drift, resolution = self.drift - self.integration_error, self.averages.resolution
@@ -207,7 +214,11 @@ class Batch:
         if ending.fate in ("cycles", "chaotic"):
             self.census.size[ids] = self.window.averages.radius[rows]
 
-    def run(self, rows: Ints, states: Floats, samples: int, stride: int) -> Floats:
+    def settle_on(self, closed: ClosedOrbits) -> None:
+        self.settle(closed.rows, Ending.ATTRACTING_CYCLE, attracting=True)
+        self.census.size[self.history.ids[closed.rows]] = averages_over(closed.arcs(self.run)).radius
+
+    def run(self, rows: Ints, states: Floats, samples: int, stride: Floats | float) -> Floats:
         """From states that each belong to one of these rows: with its parameters, and at its expense."""
         system = self.system.select(rows)
         path = self.stepper(states, samples, stride, system.p)
@@ -240,6 +251,8 @@ class Batch:
             # Each sample of a flow ends one of the integrator's steps, so a slow one is sampled less often.
             thinned = int(ticks / max(_THINNING, 3 / self.stepper.pace))
             most = min(max(_FIRST_WINDOW, thinned), samples_for(_THINNING * self.system.size))
+        elif not self.system.discrete and self.windows and not self.window.turning.any():
+            most = min(most, _FIRST_WINDOW)  # Its own time scale is still ahead.
         return min(ticks, most), stride_for(ticks, most)
 
     def extend(self) -> None:

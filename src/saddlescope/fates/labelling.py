@@ -68,8 +68,9 @@ class Labelling:
         self.doubtful = False
         """Whether the last check still found a wrong label."""
 
-    def fill(self) -> None:
-        self.attractors = attractors = Attractors(self.system, self.starts.box)
+    def fill(self, known: Attractors | None = None) -> None:
+        """It adds to any attractors that are `known`."""
+        self.attractors = attractors = known or Attractors(self.system, self.starts.box)
         count = len(self.labels)
         attractors.sorter = attractors.sorter.until(min(256, self._budget(count)))
         scouts = np.random.default_rng(0).choice(count, min(count, max(8, 1024 // self.system.size)), replace=False)

@@ -2,10 +2,13 @@
 
 import logging
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from ..numerics.arcs import Arcs
 from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.tolerances import TINY
 from ..reasons import Reason
 from ..stability.local import Local
 from ..stability.own_points import own_kind
@@ -14,8 +17,10 @@ from ..systems import Map
 from ..systems.orbits import Stepper
 from ..systems.stationarity import RestPoints, Stationary
 from . import rotation
+from .averages import SHARP, Averages
 from .batch import Batch, finite_samples, samples_for
 from .census import Ending
+from .closed import ClosedOrbits, averages_over
 from .escape import locate_loss
 from .outcome import Outcome
 from .rest import within_period
@@ -29,7 +34,10 @@ _PLAIN = {
     Ending.STEADY_DRIFT: "steady-drift",
     Ending.FROZEN: "frozen",
 }
+_GROWTH = (Ending.UNBOUNDED, Ending.LINEAR_GROWTH, Ending.STEADY_DRIFT)
+_STAYS = 1.1  # times its largest size so far, within which a bounded variable sets its records
 _AT_A_POINT = (Ending.SOLUTION, Ending.UNSTABLE_SOLUTION, Ending.NO_SOLUTION, Ending.TRAPPING_REGION, Ending.OWN_POINT)
+_MEASURING = 2**26  # Substeps. The many short arcs of a cycle share them, and take few.
 _TREND = 1e-3  # A change of this share from one window to the next is worth a word.
 _NEAR_LOSS = 1e-9  # Of its size: an integrator gives up about this near a pole.
 _NEAR_KINK = 1e-6  # An orbit that slides along a kink chatters within about this of it.
@@ -42,6 +50,8 @@ class Orbit(Batch):
         super().__init__(stepper, w[None])
         self._paths, self._ticks = [w[None]], [np.zeros(1)]
         self._point: Stationary | None = None
+        self._closed: ClosedOrbits | None = None
+        self._travelled = 0.0
         self._sequel: Orbit | None = None
 
     def _batch_of(self, stepper: Stepper, states: Floats) -> Batch:
@@ -61,8 +71,27 @@ class Orbit(Batch):
     def last(self) -> Floats:
         return self._paths[-1][-1]
 
+    @property
+    def averages(self) -> Averages:
+        """Over what it ends on."""
+        return (averages_over(self._arcs) if self._closed else self.window.averages)[0]
+
+    @property
+    def arrival(self) -> float:
+        """About the ticks in which it comes to what it ends on. A cycle that is solved for is known long before."""
+        if self._closed is None:
+            return float(self._ticks[-1][-1])
+        turns = 2 + np.log(SHARP) / np.log(self._closed.multiplier[0] + TINY)
+        return float(self._ticks[-1][-1] + turns * self._closed.ticks[0])
+
+    @property
+    def pace(self) -> float:
+        """The steps or substeps that it has taken for each tick."""
+        return self._travelled / float(self._ticks[-1][-1] or 1)
+
     def extend(self) -> None:
         super().extend()
+        self._travelled += float(self.window.cost[0])
         states, stride = self.window.states[0], self.window.stride
         good = len(states) if np.isfinite(states[-1]).all() else int(finite_samples(states))
         self._record(states[:good], stride)
@@ -87,6 +116,17 @@ class Orbit(Batch):
         if points:
             self._point = points[0]
 
+    def settle_on(self, closed: ClosedOrbits) -> None:
+        self.stepper = self.stepper.fork(self.stepper.budget + _MEASURING)
+        self._closed = closed.once_round(self.run, float(self.window.averages.size[0]))
+        self.settle(closed.rows, Ending.ATTRACTING_CYCLE, attracting=True)
+        self.census.size[:] = self.averages.radius
+
+    @cached_property
+    def _arcs(self) -> Arcs:
+        assert self._closed is not None
+        return self._closed.arcs(self.run)
+
     @np.errstate(all="ignore")
     def outcome(self) -> Outcome:
         self.decide(RULES)
@@ -103,12 +143,16 @@ class Orbit(Batch):
             z = self.last[: self.system.n]
             reason = Reason("steps-ran-out", gradient=float(np.linalg.norm(self.system.field(z))))
             return Outcome(fate=ending.fate, reason=reason, point=z)
+        if ending in _GROWTH and (partly := self._partial_growth()):
+            return Outcome(fate=ending.fate, reason=partly)
         if ending in _PLAIN:
             return Outcome(fate=ending.fate, reason=Reason(_PLAIN[ending]))
         if ending in _AT_A_POINT:
             return self._at_point(ending)
         if ending is Ending.SCHEDULED_CYCLE:
             return self._scheduled_cycle()
+        if self._closed:
+            return self._solved_cycle(self._closed)
         if ending.fate == "cycles":
             return self._cycle(attracting=ending is Ending.ATTRACTING_CYCLE)
         if ending is Ending.BOUNDARY:
@@ -138,6 +182,19 @@ class Orbit(Batch):
         elif not sequel.system.discrete:
             found = replace(found, period=None, steps_per_turn=None, exponent=None, exponent_error=None)
         return replace(found, reason=reason)
+
+    def _partial_growth(self) -> Reason | None:
+        """Where some variables take no part in it, as when the only one that grows is the time of a forced system."""
+        if self.windows < 4:  # Too little has been seen to call any of them bounded.
+            return None
+        reaches = self.history.reaches[0]
+        earlier = np.abs(np.vstack(self._paths[:-2])[:, : self.system.n]).max(axis=0)
+        creeping = (np.diff(reaches, axis=0) > _TREND * reaches[-1]).all(axis=0)
+        stays = (reaches[-2:].max(axis=0) <= _STAYS * earlier) & ~creeping
+        if stays.all() or not stays.any():
+            return None
+        growing = [name for name, bounded in zip(self.system.game.variables, stays, strict=True) if not bounded]
+        return Reason("partial-growth", growing=growing, within=float(reaches[-2:, stays].max()))
 
     def _at_point(self, ending: Ending) -> Outcome:
         assert self._point is not None
@@ -218,6 +275,23 @@ class Orbit(Batch):
 
     def _can_extend(self) -> bool:
         return bool(self.stepper.left > 3 * self.window.cost[0])
+
+    def _solved_cycle(self, closed: ClosedOrbits) -> Outcome:
+        (geometry,) = self._arcs.geometries()
+        ticks = float(closed.ticks[0])
+        return Outcome(
+            fate="cycles",
+            reason=Reason("solved-cycle", multiplier=float(closed.multiplier[0])),
+            attracting=True,
+            radius=geometry["radius"],
+            centre=geometry["centre"],
+            size=geometry["size"],
+            steps_per_turn=ticks if self.system.method.step else None,
+            period=ticks * self.stepper.tick,
+            torus=False,
+            shape=geometry["shape"],
+            phases=geometry["phases"],
+        )
 
     def _cycle(self, attracting: bool) -> Outcome:
         # The fate can be plain before the transient has died, so the orbit is run on for as long as that adds digits.

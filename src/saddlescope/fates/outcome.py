@@ -36,4 +36,6 @@ class Outcome:
     """With minibatches, the root-mean-square distance at which noise keeps the run."""
     shape: Floats | None = unlisted()
     """States on the cycle or the chaotic set."""
+    phases: Floats | None = unlisted()
+    """On a cycle that was solved for, the fraction of a turn at each of those states."""
     local: Local | None = unlisted()

@@ -35,16 +35,16 @@ class _Response(NamedTuple):
     """The nudged orbit keeps its distance as steadily as a neutral one would."""
 
 
-def _innermost(states: Floats, n: int) -> Floats:
-    """The state of each orbit that is furthest from the ends of every variable's range.
-
-    A cycle may run close along the edge of its basin, such as an axis, and a nudge there would push it out.
-    """
-    z = states[..., :n]
+def room(z: Floats) -> Floats:
+    """By orbit and sample, the least share of a moving variable's range that lies between it and an end of that."""
     low, high = z.min(axis=1, keepdims=True), z.max(axis=1, keepdims=True)
     moving = high - low > _CONSTANT * (high - low).max(axis=2, keepdims=True)
-    room = np.where(moving, np.minimum(z - low, high - z) / (high - low), 1).min(axis=2)
-    return states[np.arange(len(states)), room.argmax(axis=1)]
+    return np.where(moving, np.minimum(z - low, high - z) / (high - low), 1).min(axis=2)
+
+
+def _innermost(states: Floats, n: int) -> Floats:
+    """A cycle may run close along the edge of its basin, such as an axis, and a nudge there would push it out."""
+    return states[np.arange(len(states)), room(states[..., :n]).argmax(axis=1)]
 
 
 def _nudged(batch: Batch, rows: Ints, amounts: Floats) -> Floats:

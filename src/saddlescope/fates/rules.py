@@ -13,6 +13,7 @@ from .linear import linear_law
 from .power import power_law
 from .recurrence import attracting_cycle, chaos, neutral_orbit, rough_cycle
 from .rest import at_rest, frozen, landed, trapping_region
+from .returns import solved_cycle
 
 RULES: list[Rule] = [
     landed,
@@ -22,6 +23,7 @@ RULES: list[Rule] = [
     unchanging(steady_drift),
     unchanging(boundary),
     at_rest,
+    unchanging(solved_cycle),
     unchanging(attracting_cycle),
     unchanging(trapping_region),
     power_law,

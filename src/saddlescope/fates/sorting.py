@@ -51,6 +51,10 @@ class Sorter:
     """Ticks for which an orbit is run in the hope that a trap takes it."""
     families: bool = False
     """Whether orbits that no trap takes are then put to the fate rules."""
+    tick: float | None = None
+    """Of a flow, in place of the one that suits the box."""
+    far: float = FAR
+    """An orbit that is still growing at so many times the scale has escaped."""
 
     @cached_property
     def scale(self) -> float:
@@ -58,17 +62,21 @@ class Sorter:
 
     @cached_property
     def stepper(self) -> Stepper:
-        starts = self.box[0] + np.outer([0.2, 0.4, 0.55, 0.9], self.box[1] - self.box[0])
+        probes = self.box[0] + np.outer([0.2, 0.4, 0.55, 0.9], self.box[1] - self.box[0])
         if not self.system.constraint.boxlike:
-            starts = self.system.constraint.draw(np.random.default_rng(0), len(starts), self.box)
-        return Stepper(self.system, starts, wide=True)
+            probes = self.system.constraint.draw(np.random.default_rng(0), len(probes), self.box)
+        stepper = Stepper(self.system, probes, wide=True)
+        stepper.tick = self.tick or stepper.tick
+        if self.far < FAR:
+            stepper.ceiling = self.far * self.scale
+        return stepper
 
     @cached_property
     def sieve(self) -> Sieve:
-        return Sieve(self.traps, self.system.size, self.system.n, FAR * self.scale)
+        return Sieve(self.traps, self.system.size, self.system.n, self.far * self.scale)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Sorter, (self.system, self.box, self.traps, self.horizon, self.families)
+        return Sorter, (self.system, self.box, self.traps, self.horizon, self.families, self.tick, self.far)
 
     def until(self, horizon: int, families: bool | None = None) -> "Sorter":
         """The same with another horizon, keeping what has been built."""

@@ -12,8 +12,18 @@ from ..games.constraints import Constraint
 from ..games.game import Game
 from ..numerics.arrays import Floats, Ints
 from ..stability.portrait import plane_of
+from ..systems import System
 
 MAX_RESOLUTION = 8192
+
+
+def default_resolution(system: System) -> int:
+    """One that takes a few seconds at most."""
+    if not system.algebra.dense:
+        return 16
+    if system.n > 20 or not system.game.symbolic:
+        return 64
+    return 256 if system.discrete else 128
 
 
 def beside(z: Floats, box: Floats) -> Floats:

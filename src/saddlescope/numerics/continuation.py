@@ -95,6 +95,10 @@ class Curve:
         accepted = self.accept(found) if found else None
         return refined(found, accepted) if found and accepted else None
 
+    def refreshed(self, node: Solution) -> Solution:
+        """With the tangent that equations anchored at the solution itself give it."""
+        return node
+
     def stride(self, start: Solution, node: Solution) -> float:
         """The factor by which the largest step has grown, on the way from `start` to `node`."""
         return 1.0
@@ -241,6 +245,8 @@ def steps(curve: Curve, start: Solution, largest: float, careful: bool = False) 
         if not (found and accepted):
             if smooth and curve.exhausted:
                 return
+            if found:
+                node = curve.refreshed(node)
             step /= 3
             bend = np.zeros_like(bend)
             continue

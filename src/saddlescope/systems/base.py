@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from copy import copy
-from functools import cache
+from functools import cache, partial
 from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 from weakref import WeakKeyDictionary
@@ -256,14 +256,14 @@ class System(ABC):
     def cached(self, name: str, build: Callable[[], T]) -> T:
         return shared(self.game, (self._key, name), build)
 
-    def _iterator(self, size: int, parameters: int, wide: bool) -> Iterator:
+    def _iterator(self, size: int, parameters: int, wide: bool, **options: bool) -> Iterator:
         def build() -> Iterator:
             running = copy(self)
             running.game = self.game.for_runs()
             running.engine = running.game.engine
-            return running.engine.iterator(running.trace_step, size, parameters, wide)
+            return running.engine.iterator(partial(running.trace_step, **options), size, parameters, wide)
 
-        return self.cached(f"iterator {wide}", build)
+        return self.cached(f"iterator {wide} {options}", build)
 
     def derived(self, name: str, f: Callable[..., Array], vectors: int = 0, matrix: bool = False) -> Compiled:
         """f(w, p, *vectors), compiled once for all systems of this shape."""

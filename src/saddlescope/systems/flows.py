@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from copy import copy
+from functools import partial
 
 import numpy as np
 
@@ -13,9 +15,11 @@ from ..methods.contract import Method
 from ..numerics.arrays import Floats
 from ..numerics.series import logarithm, slow_part
 from .base import System, state_layout
-from .integrator import integrate
+from .integrator import CLOCK, Integrator
 from .maps import Map
 from .resolution import MAX_ORDER, Resolution
+
+_TOLERANCE = 1e-10  # of the sixth-order estimate; the eighth-order result is some hundred times better
 
 
 class Flow(System):
@@ -76,26 +80,35 @@ class Flow(System):
     def start(self, z: Floats) -> Floats:
         return self.constraint.encoded(z)
 
-    def trace_step(self, w: Array, p: Array) -> Array:
-        """One advance of (z, clock), inside an iterator. The duration, the error floor and the sense follow p."""
-        velocity, count = self.engine.outline(self.compiled), self.parameters.size
-        duration, floor, sense = p[count], p[count + 1], p[count + 2]
+    def trace_step(self, w: Array, p: Array, implicit: bool = False) -> Array:
+        """One advance of (z, clock), inside an iterator. After p: the duration, error floor, sense and ceiling."""
+        count = self.parameters.size
+        duration, floor, sense, ceiling = (p[count + i] for i in range(4))
 
         engine, constraint, start = self.engine, self.constraint, w[: self.n]
 
-        def rate(u: Array) -> Array:
+        def rate(velocity: Callable[..., Array], u: Array) -> Array:
             z = constraint.traced_point(engine, u, start)
             motion = sense * velocity(z, p[:count])
             if constraint.boxlike:  # On a simplex it is tangent already, and rounding would free a weight that is held.
                 motion = constraint.traced_velocity(engine, z, motion)
             return constraint.traced_rate(engine, z, motion)
 
-        def settle(u: Array) -> Array:
-            return constraint.traced_projection(engine, u)
+        integrator = Integrator(
+            engine=engine,
+            velocity=partial(rate, engine.outline(self.compiled)),
+            field=None if constraint.mirror else self.compiled,
+            p=p[:count],
+            n=self.n,
+            tolerance=_TOLERANCE,
+            floor=floor,
+            ceiling=ceiling,
+            linearised=partial(rate, self.compiled.trace) if implicit else None,
+            jumps=not self.game.smooth,
+            settle=partial(constraint.traced_projection, engine),
+        )
+        after = integrator(constraint.traced_chart(engine, start), duration, w[self.n :])
+        return engine.concat([constraint.traced_point(engine, after[: self.n], start), after[self.n :]])
 
-        u = constraint.traced_chart(engine, start)
-        u, clock = integrate(engine, rate, u, duration, w[self.n :], floor, settle=settle, jumps=not self.game.smooth)
-        return engine.concat([constraint.traced_point(engine, u, start), clock])
-
-    def iterator(self, wide: bool = False) -> Iterator:
-        return self._iterator(self.n + 2, self.parameters.size + 3, wide)
+    def iterator(self, wide: bool = False, implicit: bool = False) -> Iterator:
+        return self._iterator(self.n + CLOCK, self.parameters.size + 4, wide, implicit=implicit)

@@ -7,10 +7,13 @@ import numpy as np
 from ..numerics.arrays import Floats
 from ..numerics.tolerances import EPS, TINY
 from .base import System
-from .integrator import ESCAPE
+from .flows import Flow
+from .integrator import ESCAPE, clocks, integrated
 
 _LEEWAY = 200  # times the expected substeps, which an orbit in a batch may take
 _SPARE_SUBSTEPS = 10_000  # that it may take besides, to get through a fast start
+_WASTE = 20_000  # Substeps that stiffness may cost a batch before the implicit rule is worth compiling,
+_PATIENCE = (100, 2000)  # within these limits for each orbit.
 _EVALUATIONS = 18  # of the velocity, in one substep of the integrator
 _TICK = 0.05  # Of the slowest time scale at the start, for a flow that has no step of its own.
 
@@ -29,6 +32,8 @@ class Stepper:
         """`start` sets a flow's scales. A `wide` stepper is for large batches, each orbit with its own allowance."""
         self.system, self.wide = system, wide
         self.tick = 1.0
+        self.ceiling = ESCAPE
+        """The size at which a flow's orbit is stopped."""
         self.spent = 0
         self.costs: Floats = np.empty(0)
         """What each orbit of the last call spent."""
@@ -68,10 +73,11 @@ class Stepper:
     def left(self) -> int:
         return self.budget - self.spent
 
-    def __call__(self, starts: Floats, samples: int, stride: float = 1, p: Floats | None = None) -> Floats:
+    def __call__(self, starts: Floats, samples: int, stride: Floats | float = 1, p: Floats | None = None) -> Floats:
         """Every `stride`-th state from one start or a batch, with `p` in place of the system's parameters.
 
-        A flow that uses up its allowance of substeps ends early; if the stepper is wide, that orbit turns NaN.
+        A flow's orbits may each have their own stride. One that uses up its allowance of substeps ends early; if the
+        stepper is wide, it turns NaN.
         """
         batch, p = np.atleast_2d(starts), self.system.p if p is None else p
         if self.system.discrete:
@@ -83,23 +89,30 @@ class Stepper:
         # NumPy is slow along a short last axis, so one orbit is stored by variable.
         return states if starts.ndim == 2 else np.asfortranarray(states[0])
 
-    def _integrate(self, batch: Floats, p: Floats, samples: int, stride: float) -> Floats:
+    def _integrate(self, batch: Floats, p: Floats, samples: int, stride: Floats | float) -> Floats:
         if self.wide:
-            allowance = _SPARE_SUBSTEPS + self._leeway * self.pace * samples * abs(stride)
+            allowance = _SPARE_SUBSTEPS + self._leeway * self.pace * samples * float(np.abs(stride).max())
         else:
             allowance = max(self.left, self.budget // 4) // len(batch) + 2 * samples
-        clock = np.tile([self.tick, allowance], (len(batch), 1))
-        timing = np.broadcast_to([stride * self.tick, self._floor, self.system.sense], (*p.shape[:-1], 3))
-        iterator = self.system.iterator(self.wide)
-        path = iterator(np.hstack([batch, clock]), np.concatenate([p, timing], axis=-1), samples, 1)
-        states, allowed = path[..., :-2], path[..., -1]
-        self.costs = costs = allowance - allowed[:, -1].clip(0)
+        shape = np.broadcast_shapes(np.shape(stride), p.shape[:-1])
+        own = np.empty((*shape, p.shape[-1] + 4))
+        own[..., :-4] = p
+        own[..., -4] = stride * self.tick
+        own[..., -3:] = self._floor, self.system.sense, self.ceiling
+
+        def run(implicit: bool, starts: Floats, own: Floats) -> Floats:
+            assert isinstance(self.system, Flow)
+            return self.system.iterator(self.wide, implicit)(starts, own, samples, 1)
+
+        clock = clocks(self.tick, allowance, float(np.clip(_WASTE / len(batch), *_PATIENCE)), len(batch))
+        states, allowed = integrated(run, np.hstack([batch, clock]), own)
+        self.costs = costs = allowance - np.abs(allowed[:, -1])
         self.spent += int(costs.sum())
         running = allowed > 0
         if not self.wide:
             return states[:, : running.all(axis=0).sum() + 1]
         if not running[:, -1].all():
-            states[~running & (np.abs(states).max(axis=-1) < ESCAPE)] = np.nan
+            states[~running & (np.abs(states).max(axis=-1) < self.ceiling)] = np.nan
         return states
 
     def path(self, start: Floats, steps: int) -> Floats:

@@ -1,17 +1,20 @@
 """Pieces of a flow's orbit with their derivatives, for shooting."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..engines.base import Array
+from ..engines.base import Array, Iterator
 from ..numerics.arrays import Floats
+from ..numerics.tolerances import TINY
 from . import Flow
-from .integrator import integrate
+from .integrator import CLOCK, Integrator, clocks, integrated
 
 TOLERANCE = 1e-9  # of the sixth-order estimate; the eighth-order result is some hundred times better
 _TANGENT_TOLERANCE = 1e-7
 _ALLOWANCE = 50_000.0
+_PATIENCE = 2000  # stiff substeps in one piece, after which the implicit rule is worth compiling
 
 
 class Ends(NamedTuple):
@@ -42,18 +45,21 @@ class Segments:
         """`index` is the place in p of a parameter to differentiate by."""
         self.system = system
         self.jumps = not system.game.smooth
-        self._index = index
+        self.index = index
         n = system.n
         self._columns = np.eye(n if index is None else n + 1, n + 1)
         self._carried = len(self._columns) if n == 2 else 1
         self._size = n * (1 + self._carried) + 1
-        sizes = self._size + 2, system.p.shape[-1] + self._carried + 2
-        self._iterator = system.cached(f"segments {index}", lambda: system.engine.iterator(self._step, *sizes, True))
+
+    def _iterator(self, implicit: bool) -> Iterator:
+        system, step = self.system, partial(self._step, implicit=implicit)
+        sizes = self._size + CLOCK, system.p.shape[-1] + self._carried + 2
+        return system.cached(f"segments {self.index} {implicit}", lambda: system.engine.iterator(step, *sizes, True))
 
     def _velocity(self, w: Array, p: Array) -> Array:
         """Of z, the tangents and the divergence. p is followed by its change along each tangent, and by the sense."""
         engine, n, count = self.system.engine, self.system.n, self.system.p.shape[-1]
-        joint, along = engine.concat([w[:n], p[:count]]), engine.constant(np.eye(count)[self._index or 0])
+        joint, along = engine.concat([w[:n], p[:count]]), engine.constant(np.eye(count)[self.index or 0])
         tangents = [engine.concat([w[n + k * n : n + k * n + n], p[count + k] * along]) for k in range(self._carried)]
 
         def field(joint: Array) -> Array:
@@ -64,7 +70,7 @@ class Segments:
         slopes = engine.jacobian(field, joint)
         return p[-1] * engine.concat([field(joint), *(slopes @ v for v in tangents), slopes[0, 0] + slopes[1, 1]])
 
-    def _step(self, w: Array, p: Array) -> Array:
+    def _step(self, w: Array, p: Array, implicit: bool) -> Array:
         """The state ends with the integrator's clock, and p with the duration."""
         engine, n = self.system.engine, self.system.n
         velocity = engine.outline(engine.compile(self._velocity, self._size, p.shape[0] - 1))
@@ -73,30 +79,43 @@ class Segments:
             """A stiff mode that the orbit itself doesn't excite would otherwise blow a tangent up."""
             return engine.largest(error[n:-1]) / (_TANGENT_TOLERANCE * (engine.largest(w[n:-1]) + 1e-2))
 
-        course = w[:-2], p[-1], w[-2:], engine.constant(np.array(1e-300)), TOLERANCE
-        after = integrate(engine, lambda w: velocity(w, p[:-1]), *course, measured=n, excess=excess, jumps=self.jumps)
-        return engine.concat(after)
+        field, values = self.system.compiled, p[: self.system.p.shape[-1]]
+        integrator = Integrator(
+            engine=engine,
+            velocity=lambda w: velocity(w, p[:-1]),
+            field=field,
+            p=values,
+            n=n,
+            tolerance=TOLERANCE,
+            floor=TINY,
+            linearised=(lambda z: p[-2] * field.trace(z, values)) if implicit else None,
+            jumps=self.jumps,
+            excess=excess,
+        )
+        return integrator(w[:-CLOCK], p[-1], w[-CLOCK:])
 
-    def _iterate(self, states: Floats, p: Floats, samples: int) -> Floats:
+    def _iterate(self, samples: int, implicit: bool, states: Floats, p: Floats) -> Floats:
+        iterator = self._iterator(implicit)
         if self.system.game.symbolic:
-            return self._iterator(states, p, samples, 1)
+            return iterator(states, p, samples, 1)
         # JAX takes seconds to compile for each size of batch, so it is given only one.
         batches = np.resize(np.arange(len(states)), (-(-len(states) // 16), 16))
-        return np.concatenate([self._iterator(states[rows], p[rows], samples, 1) for rows in batches])[: len(states)]
+        return np.concatenate([iterator(states[rows], p[rows], samples, 1) for rows in batches])[: len(states)]
 
     def _run(self, starts: Floats, columns: Floats, p: Floats, durations: Floats, samples: int) -> Floats:
         """z, its tangents and the divergence, by start, orbit and sample."""
         n, count, orbits = self.system.n, p.shape[-1], len(columns) // self._carried
         shape, durations = (*starts.shape[:-1], orbits), durations[..., None]
-        states, own = np.empty((*shape, self._size + 2)), np.empty((*shape, count + self._carried + 2))
-        states[..., :n], states[..., n:-3] = starts[..., None, :], columns[:, :n].reshape(orbits, -1)
+        states, own = np.zeros((*shape, self._size + CLOCK)), np.empty((*shape, count + self._carried + 2))
+        states[..., :n], states[..., n : self._size - 1] = starts[..., None, :], columns[:, :n].reshape(orbits, -1)
         own[..., :count], own[..., count:-2] = p[..., None, :], columns[:, n].reshape(orbits, -1)
         own[..., -2], own[..., -1] = np.sign(durations), np.abs(durations)
-        states[..., -3], states[..., -2], states[..., -1] = 0, own[..., -1] * min(1, samples / 6), _ALLOWANCE
-        ends = self._iterate(states.reshape(-1, states.shape[-1]), own.reshape(-1, own.shape[-1]), samples)
-        if not ends[:, -1, -1].min() > 0:
-            ends[~(ends[:, -1, -1] > 0)] = np.nan
-        return ends.reshape(*shape, samples, -1)[..., :-2]
+        states, own = states.reshape(-1, states.shape[-1]), own.reshape(-1, own.shape[-1])
+        states[:, -CLOCK:] = clocks(own[:, -1] * min(1, samples / 6), _ALLOWANCE, _PATIENCE, len(states))
+        ends, allowed = integrated(partial(self._iterate, samples), states, own)
+        if not allowed[:, -1].min() > 0:
+            ends[~(allowed[:, -1] > 0)] = np.nan
+        return ends.reshape(*shape, samples, -1)
 
     def __call__(self, starts: Floats, p: Floats, durations: Floats) -> Ends:
         n, ends = self.system.n, self._run(starts, self._columns, p, durations, 1)[..., 0, :]
@@ -116,7 +135,7 @@ class Segments:
 
     def _differences(self, starts: Floats, p: Floats, durations: Floats, reach: Floats) -> Floats:
         """The slopes of rows of pieces, by central differences."""
-        n, along = self.system.n, np.eye(p.shape[-1])[self._index or 0]
+        n, along = self.system.n, np.eye(p.shape[-1])[self.index or 0]
         sizes = np.column_stack([*[reach] * n, 1e-6 * np.abs(p @ along) + 1e-8])[:, : len(self._columns), None]
         moves = np.array([sizes * self._columns, -sizes * self._columns])
         moved = starts[:, None] + moves[..., :n], p[:, None] + moves[..., n:] * along

@@ -11,13 +11,13 @@ from ..errors import InputError, whole
 from ..fates.attractors import MAX_ATTRACTORS
 from ..fates.labelling import Labelling, Share
 from ..fates.outcome import Outcome
-from ..fates.starts import Grid, Sample, Starts
+from ..fates.starts import Grid, Sample, Starts, default_resolution
 from ..games.game import Game
 from ..numerics.arrays import Floats, Ints
 from ..numerics.sampling import margin_of_error
 from ..reasons import Reason
 from ..records import unlisted
-from ..systems import System, primary
+from ..systems import primary
 from .inputs import Box, Methods, box_for, methods_for
 from .result import Array, Gridded, Problem, Setting, verb
 
@@ -106,7 +106,7 @@ def basins(
     systems = {label: primary(game, method) for label, method in chosen.items()}
     layout: Starts
     if samples is None:
-        default = min(map(_default_resolution, systems.values()))
+        default = min(map(default_resolution, systems.values()))
         layout = Grid.of(game, corners, default if resolution is None else resolution, plane, start)
     else:
         count = whole(samples, "The number of samples", 1, MAX_LABELS // game.size)
@@ -161,15 +161,6 @@ def _samples_on_sets(game: Game, corners: Floats, samples: int | None, grid: boo
 
 def _dimension(game: Game) -> int:
     return game.size - len(game.constraint.simplices)
-
-
-def _default_resolution(system: System) -> int:
-    """One that takes a few seconds at most."""
-    if not system.algebra.dense:
-        return 16
-    if system.n > 20 or not system.game.symbolic:
-        return 64
-    return 256 if system.discrete else 128
 
 
 def _attractor(method: str, label: int, share: Share, layout: Starts) -> Attractor:

@@ -31,6 +31,16 @@ def _attracting_cycle(nearly_sooner: bool, irregular: str | None) -> str:
     return f"the orbit has settled, and returns to it when nudged{doubt}{_IRREGULAR[irregular]}"
 
 
+def _solved_cycle(multiplier: float) -> str:
+    factor = f"{multiplier:.3g}" if multiplier > 0.001 else "under 0.001"
+    return f"it closes in on a cycle, each turn of which multiplies a departure by {factor}"
+
+
+def _partial_growth(growing: list[str], within: float) -> str:
+    which = f"{growing[0]} grows" if len(growing) == 1 else f"{len(growing)} variables grow ({', '.join(growing[:6])})"
+    return f"only {which}; the rest stay within ±{within:.3g}"
+
+
 def _neutral_orbit(irregular: str | None) -> str:
     return f"the orbit neither grows nor shrinks, and a nudged orbit doesn't return to it{_IRREGULAR[irregular]}"
 
@@ -55,6 +65,7 @@ _ONE_ORBIT: dict[str, str | Callable[..., str]] = {
     "unbounded": "the iterates grow without bound",
     "linear-growth": "the game is linear, and the start excites a mode that grows",
     "steady-drift": "the iterates move steadily outward, as they do from further out",
+    "partial-growth": _partial_growth,
     "reached-singularity": lambda singularity: f"the run reached a point where {singular(singularity)}",
     "solve-failed": "the step's inner solve failed; a smaller step makes it easier",
     "step-undefined": "the next step is not defined: the method divides by zero, or looks outside the domain",
@@ -70,6 +81,7 @@ _ONE_ORBIT: dict[str, str | Callable[..., str]] = {
     "in-trapping-region": "it has not arrived, but it is where the linearisation holds and contracts",
     "frozen": "the updates are too small to change the iterate in double precision",
     "attracting-cycle": _attracting_cycle,
+    "solved-cycle": _solved_cycle,
     "neutral-orbit": _neutral_orbit,
     "chaos": "the orbit stays bounded while neighbours separate at a rate of {rate:.3g} ± {error:.1g}",
     "budget-ended": _budget_ended,

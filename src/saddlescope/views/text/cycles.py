@@ -43,12 +43,16 @@ def headline(result: Cycles) -> Iterator[str]:
     for branch in result.branches:
         assert result.vary is not None
         name = result.vary.name
-        events = [
-            f", {_EVENTS.get(e.type, 'changes stability')} {e.reason or f'at {num(e.value, 8)}'}" for e in branch.events
-        ]
+        events = map(_event, branch.events)
         start, end = (_landmark(mark, name) for mark in (branch.start, branch.end))
         owner = who(branch.method, branch.model)
         yield f"Branch {branch.branch}, of {owner}, begins at {start}{''.join(events)} and ends at {end}."
+
+
+def _event(mark: Landmark) -> str:
+    if mark.type not in _EVENTS:
+        return f", changes stability {mark.reason or f'at {num(mark.value, 8)}'}"
+    return f", {_EVENTS[mark.type]} at {num(mark.value, 8)}{f' ({mark.reason})' if mark.reason else ''}"
 
 
 def _landmark(mark: Landmark, name: str) -> str:

@@ -1,17 +1,25 @@
 """Closed curves as chains of short arcs, each the polynomial through evenly spaced points, and their geometry."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypedDict
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ..numerics.arrays import Floats, Ints
-from ..numerics.tolerances import TINY
+from .arrays import Floats, Ints
+from .tolerances import EPS, TINY
 
 DEGREE = 10
+PARTS = 3
+"""Into so many an arc that is too rough is cut."""
+_ARC_ERROR = 2e-8  # Of a curve's extent: its extremes and averages are given to eight digits.
+_MOST_ARCS = 2**12  # on one curve
+_MOST_CUTS = 26  # of one arc, which leave it 3⁻²⁶ as long: the integrator's error in time
 _CENTRED = 1e-9  # Of a curve's size: a coordinate of its centre that is smaller is zero within its error.
 _CONTENDER = 3e-3  # Of a curve's width: an arc's peak is no farther than this above the best of its points.
+_GRAZING = 0.02  # Of its greatest distance from the origin: nearer, the polynomial through the squares loses digits.
 _PLACES = np.linspace(-1, 1, DEGREE + 1)
 _POWERS = np.arange(DEGREE + 1)
 _DERIVATIVE = np.diag(_POWERS[1:], -1)
@@ -58,6 +66,19 @@ def _peaks(rows: Floats) -> Floats:
     return best
 
 
+def _least_square(points: Floats) -> float:
+    """Of the distance from the origin, by Gauss and Newton's method on the arcs themselves."""
+    taylor = (points @ _TAYLOR).reshape(*points.shape[:2], 3, DEGREE + 1)
+    squares = np.square(points).sum(axis=1)
+    t, least = _PLACES[squares.argmin(axis=1)], squares.min()
+    for _ in range(6):
+        z, slope, bend = np.einsum("ijkl,il->kij", taylor, np.vander(t, DEGREE + 1, increasing=True))
+        least = min(least, np.vecdot(z, z).min())
+        curvature = np.vecdot(slope, slope) + np.vecdot(z, bend).clip(0) + TINY
+        t = (t - np.vecdot(z, slope) / curvature).clip(-1, 1)
+    return float(least)
+
+
 @dataclass(frozen=True)
 class Arcs:
     """Of one or more curves, in order."""
@@ -73,17 +94,61 @@ class Arcs:
         points = cut(np.vstack([shape, shape[:1]]))
         return cls(points, np.ones(len(points)), np.zeros(len(points), int))
 
+    @classmethod
+    def resolving(cls, paths: Floats, durations: Floats, run: Callable[[Ints, Floats, Floats, int], Floats]) -> "Arcs":
+        """Those of a flow's paths, by curve and piece, cut up until each is a polynomial to eight digits.
+
+        `run(owners, starts, durations, steps)` gives further paths.
+        """
+        by_variable = np.ascontiguousarray(paths.reshape(len(paths), -1, paths.shape[-1]).swapaxes(1, 2))
+        rounding = 512 * EPS * np.abs(paths[:, 0, 0]).max(axis=1)
+        allowed = _ARC_ERROR * np.ptp(by_variable, axis=2).max(axis=1) + rounding
+        points = cut(paths)
+        each = len(points) // durations.size
+        durations = durations.repeat(each) / each
+        owners = np.arange(len(paths)).repeat(len(points) // len(paths))
+        fresh = np.arange(len(points))
+        for _ in range(_MOST_CUTS):
+            rough = fresh[roughness(points[fresh]) > allowed[owners[fresh]]]
+            if not rough.size or len(points) > _MOST_ARCS * len(paths):
+                break
+            finer = run(owners[rough], points[rough, :, 0], durations[rough], PARTS * DEGREE)
+            parts = np.ones(len(points), int)
+            parts[rough] = PARTS
+            points = points.repeat(parts, 0)
+            durations = (durations / parts).repeat(parts)
+            owners = owners.repeat(parts)
+            fresh = np.flatnonzero(parts.repeat(parts) > 1)
+            points[fresh] = cut(finer)
+        if durations[0] < 0:  # They are given in the order in which the flow passes them.
+            order = np.lexsort((-np.arange(len(owners)), owners))
+            return cls(points[order, :, ::-1], -durations[order], owners)
+        return cls(points, durations, owners)
+
+    @cached_property
+    def _firsts(self) -> Ints:
+        return np.flatnonzero(np.diff(self.owners, prepend=-1))
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """Of its curve's time, for each arc."""
+        return self.durations / np.add.reduceat(self.durations, self._firsts)[self.owners]
+
+    def mean(self, values: Floats) -> Floats:
+        """Over the time of each curve, of values that are laid out as the points are."""
+        return np.add.reduceat(((values @ _AVERAGE).T * self._shares).T, self._firsts)
+
     def geometries(self) -> list[Geometry]:
-        points, owners = self.points, self.owners
-        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        shares = self.durations / np.add.reduceat(self.durations, firsts)[owners]
-        centres = np.add.reduceat(shares[:, None] * (points @ _AVERAGE), firsts)
+        points, owners, firsts, shares = self.points, self.owners, self._firsts, self._shares
+        centres = self.mean(points)
         offsets = points - centres[owners, :, None]
-        sizes = np.sqrt(np.add.reduceat(shares * (np.einsum("ijk,ijk->ik", offsets, offsets) @ _AVERAGE), firsts))
+        sizes = np.sqrt(self.mean(np.einsum("ijk,ijk->ik", offsets, offsets)))
         centres[np.abs(centres) < _CENTRED * sizes[:, None]] = 0
 
         lows, highs = self._extremes(firsts)
-        nearest = np.sqrt(np.maximum(lows[:, -1], 0)).tolist()
+        for i in np.flatnonzero(lows[:, -1] < _GRAZING**2 * highs[:, -1]):
+            lows[i, -1] = _least_square(points[owners == i])
+        nearest = np.sqrt(lows[:, -1]).tolist()
         farthest = np.sqrt(highs[:, -1]).tolist()
         shapes = points[..., :-1].swapaxes(1, 2).reshape(-1, points.shape[1])
         steps = (shares / DEGREE).repeat(DEGREE)
