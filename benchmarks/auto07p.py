@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 LIBRARY = Path(os.environ.get("AUTO_DIR", "/usr/lib/auto-07p")) / "lib"
+_SPECIAL = {1: "branch-point", 2: "fold", 3: "hopf", 5: "fold", 6: "branch-point", 7: "flip", 8: "torus"}
 _SOURCE = """
 subroutine func(ndim, u, icp, par, ijac, f, dfdu, dfdp)
 implicit double precision (a-h, o-z)
@@ -25,6 +26,11 @@ double precision u(ndim), par(*), t
 {start}
 end
 """ + "".join(f"subroutine {name}\nend\n" for name in ("bcnd", "icnd", "fopt", "pvls"))
+
+
+def _type(row: list[str]) -> int:
+    """Of a line of AUTO's diagram. The tens say what its branch began at."""
+    return int(np.fmod(int(row[2]), 10))
 
 
 class Auto:
@@ -62,6 +68,33 @@ class Auto:
         self._run(IPS=1, IRS=0, ICP=[1], DS=stride / 10, DSMAX=abs(stride), STOP=["HB1"])
         (self.folder / "fort.8").replace(self.folder / "fort.3")
         self._run(IPS=2, IRS=2, ICP=[1, 11], DS=step, DSMAX=step, NTST=intervals, NCOL=degree)
+
+    def special_points(self, step: float, longest: float) -> list[tuple[str, float]]:
+        """Those of the stationary branch, of the cycles from each Hopf point, and of the cycles from their flips.
+
+        Cycles are followed in steps of at most `step`, up to the `longest` period.
+        """
+        stops = {1: list(self.span), 11: longest}
+        careful = {"ISP": 2, "ILP": 1, "EPSL": 1e-10, "EPSU": 1e-10, "EPSS": 1e-8, "ITMX": 20, "NMX": 600, "UZSTOP": stops}
+        cycles = careful | {"IPS": 2, "ICP": [1, 11], "NTST": 60, "NCOL": 5, "THL": {11: 0.0}}
+        cycles |= {"DS": step / 20, "DSMAX": step}
+        found = []
+
+        def follow(source: bytes, **constants: Any) -> tuple[bytes, dict[int, str]]:
+            (self.folder / "fort.3").write_bytes(source)
+            self._run(**constants)
+            rows = [line.split() for line in (self.folder / "fort.7").read_text().splitlines()]
+            special = [row for row in rows if row[0] != "0" and _type(row) in _SPECIAL]
+            found.extend((_SPECIAL[_type(row)], float(row[4])) for row in special)
+            return (self.folder / "fort.8").read_bytes(), {int(row[3]): _SPECIAL[_type(row)] for row in special}
+
+        stationary = careful | {"IPS": 1, "ICP": [1], "UZSTOP": {1: self.span[1]}, "DSMAX": step / 2}
+        points, labels = follow(b"", IRS=0, DS=np.sign(self.span[1] - self.span[0]) * step / 20, **stationary)
+        for hopf in (label for label, kind in labels.items() if kind == "hopf"):
+            branch, marks = follow(points, IRS=hopf, **cycles)
+            for flip in [label for label, kind in marks.items() if kind == "flip"][:1]:
+                follow(branch, IRS=flip, ISW=-1, **cycles)
+        return found
 
     def cycles(self) -> list[tuple[float, float, float]]:
         """Of the last run: each cycle's parameter, period and largest nontrivial multiplier."""

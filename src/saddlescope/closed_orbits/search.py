@@ -43,6 +43,7 @@ _SLOW_WORK = 1e9  # and for one that was too slow for that
 _MAP_WORK = 2e10  # and for a basin map: about a second
 _FAR = 30  # times the box. Branches are not followed so far, and orbits that leave get ever costlier to run.
 _PLANAR_DIGITS = 4  # To which an edge is tracked where a run backwards can find the rest.
+_LINGERING = 16  # times the ticks that the first runs needed, which those of a map may take
 _TRIAL = 8  # The resolution of the map that shows what one costs.
 _SAMPLES = 4096  # of a run, at each of these strides
 _STRIDES = (1, 8, 64, 512, 4096)
@@ -102,12 +103,14 @@ class CycleSearch:
             return
         trial = Grid.of(system.game, box, _TRIAL, None, None)
         count, spent = int(np.prod(trial.shape)), sorter.stepper.spent
-        sorter(trial(np.arange(count)))
+        sorter.patient(trial(np.arange(count)), _LINGERING)
         each = sorter.stepper.cost * (sorter.stepper.spent - spent + 1) / count
         resolution = min(default_resolution(system), int((_MAP_WORK / each) ** (1 / len(trial.axes))) + 1)
+        budget = None
         if resolution < default_resolution(system):
+            budget = _LINGERING * sorter.horizon
             self.notes.append(Reason("cycles-from-coarse-map", method=self.label, resolution=resolution))
-        Labelling(system, replace(trial, resolution=resolution)).fill(attractors)
+        Labelling(system, replace(trial, resolution=resolution), budget).fill(attractors)
         attractors.sorter = attractors.sorter.until(sorter.horizon)
         undecided = self._labels == RUNNING
         self._labels[undecided] = attractors.sorter(self._starts[undecided])[0]
