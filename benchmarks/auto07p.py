@@ -75,7 +75,8 @@ class Auto:
         Cycles are followed in steps of at most `step`, up to the `longest` period.
         """
         stops = {1: list(self.span), 11: longest}
-        careful = {"ISP": 2, "ILP": 1, "EPSL": 1e-10, "EPSU": 1e-10, "EPSS": 1e-8, "ITMX": 20, "NMX": 600, "UZSTOP": stops}
+        careful = {"ISP": 2, "ILP": 1, "UZSTOP": stops, "NMX": 1000}
+        careful |= {"EPSL": 1e-9, "EPSU": 1e-9, "EPSS": 1e-7, "ITMX": 20, "ITNW": 12, "NWTN": 12}
         cycles = careful | {"IPS": 2, "ICP": [1, 11], "NTST": 60, "NCOL": 5, "THL": {11: 0.0}}
         cycles |= {"DS": step / 20, "DSMAX": step}
         found = []

@@ -49,7 +49,7 @@ _CIRCUIT = "-((0.5+p)*x - 0.5*y + 0.328578*x^3 - 0.933578*(y-x)^3)/0.6; 0.5*x + 
 CLASSICS = [
     Classic("Rössler", "x y z", "-y-z; x+p*y; 2+z*(x-4)", (0.1, 0.385), (0, -0.5, 0.5), (-10, 10), 0.1, 30),
     Classic("Lorenz", "x y z", "10*(y-x); p*x-y-x*z; x*y-8/3*z", (30, 14), (8.8, 8.8, 29), (-40, 40), 0.5, 3),
-    Classic("Hodgkin-Huxley", "v m h n", _HODGKIN_HUXLEY, (0, 200), (0, 0.05, 0.6, 0.3), (-20, 120), 1, 50),
+    Classic("Hodgkin-Huxley", "v m h n", _HODGKIN_HUXLEY, (0, 200), (0, 0.05, 0.6, 0.3), (-20, 120), 2, 50),
     Classic("Morris-Lecar", "v w", _MORRIS_LECAR, (0, 300), (-60, 0), (-80, 60), 2, 300),
     Classic("FitzHugh-Nagumo", "v w", "v-v^3/3-w+p; 0.08*(v+0.7-0.8*w)", (0, 2), (-1.2, -0.6), (-3, 3), 0.05, 200),
     Classic("tank, A to B", "x y", "p*(1-x)*exp(y)-x; 14*p*(1-x)*exp(y)-3*y", (0.01, 0.2), (0, 0), (0, 8), 0.1, 10),

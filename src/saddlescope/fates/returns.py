@@ -33,7 +33,7 @@ class _Guesses(NamedTuple):
     """A large change of each variable at the start."""
 
     def select(self, chosen: Ints | Bools) -> "_Guesses":
-        return _Guesses(*(values[chosen] for values in self))
+        return self._make(values[chosen] for values in self)
 
 
 def solved_cycle(batch: Batch, rows: Ints) -> None:
@@ -90,7 +90,8 @@ def _near_returns(batch: Batch, rows: Ints) -> list[_Guesses]:
     misses = path[owners, before] + part[:, None] * (path[owners, before + 1] - path[owners, before])
     gaps = np.abs(misses).max(axis=1) / width[owners]
 
-    found, bar = [], np.full(len(rows), _NEAR)
+    found: list[_Guesses] = []
+    bar = np.full(len(rows), _NEAR)
     while len(found) < _CANDIDATES and (near := np.flatnonzero(gaps < bar[owners])).size:
         own, first = np.unique(owners[near], return_index=True)
         near = near[first]
