@@ -69,10 +69,16 @@ class CycleSearch:
         self._locals = [Local.of(system, point) for point in points if not (point.degenerate or point.obstacle)]
         self._planar_flow = system.n == 2 and not system.discrete
         self._starts = self._draw_starts(start)
-        self._run_starts(_FAR if span else FAR)
-        if span and self._returns_from_afar():
-            self._run_starts(FAR)
-        if span is None and system.actual is system:
+        self._attractors = Attractors(system, box, _SEARCH_WORK, _FAR) if span else Attractors(system, box, _SLOW_WORK)
+
+    def _run_starts(self) -> None:
+        system, attractors, label = self.system, self._attractors, self.label
+        budget = 2**16 if system.discrete else 2**12
+        self._labels = attractors.pilot(self._starts, budget)
+        if self.span and self._returns_from_afar():
+            attractors.sorter = replace(attractors.sorter, far=FAR)
+            self._labels = attractors.pilot(self._starts, budget)
+        if self.span is None and system.actual is system:
             self._map_basins()
         self._outcomes = [attractor.outcome for attractor in self._attractors.found]
         if (self._labels == RUNNING).mean() > _UNDECIDED:
@@ -81,11 +87,6 @@ class CycleSearch:
             self.notes.append(Reason("cycles-within-chaos", method=label))
         if NEUTRAL_ORBIT in self._labels:
             self.notes.append(Reason("neutral-family", method=label))
-
-    def _run_starts(self, far: float) -> None:
-        system = self.system
-        self._attractors = Attractors(system, self.box, _SEARCH_WORK if self.span else _SLOW_WORK, far)
-        self._labels = self._attractors.pilot(self._starts, 2**16 if system.discrete else 2**12)
 
     def _returns_from_afar(self) -> bool:
         """Whether the most central of the runs that were cut short would have come back, as from a tall spike."""
@@ -130,7 +131,8 @@ class CycleSearch:
         return self.system.constraint.project(np.vstack(starts))
 
     def __iter__(self) -> Iterator[Found]:
-        """The same cycle may come more than once."""
+        """The same cycle may come more than once. The runs are made here, so that searches can share the cores."""
+        self._run_starts()
         for outcome in [outcome for outcome in self._outcomes if outcome.fate == "cycles"]:
             guess = self._from_outcome(outcome)
             if found := solved(self.label, self.system, self.span, guess) if guess else self._periodic(outcome):

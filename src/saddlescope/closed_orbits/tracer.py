@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil
-from threading import Event
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -139,17 +138,14 @@ class Tracer:
         places = self.span.covering(_SLICES, _SLICE_GAP, _MORE_SLICES if system.n <= FEW_VARIABLES else ())
         values = np.sort(self.span.value(np.array(places))).tolist()
         self._notes.append(Reason("cycles-sought-only-at", name=self.span.name, values=values))
-        searches = {}
-
-        def search(value: float, stop: Event | None) -> tuple[CycleSearch, list[Found]]:
-            there = system.changed(self.span.index(system), value)
-            found = CycleSearch(label, there, self.span, self.survey.family.box, None)
-            return found, list(found)
-
-        searches[values[0]] = search(values[0], None)  # It compiles, before the threads start.
-        jobs.run(search, values[1:], searches.__setitem__)
-        for value in values:
-            self._follow_found(value, *searches[value])
+        searches = [
+            CycleSearch(label, system.changed(self.span.index(system), value), self.span, self.survey.family.box, None)
+            for value in values
+        ]
+        found = {searches[0]: list(searches[0])}  # It compiles, before the threads start.
+        jobs.run(lambda search, _: list(search), searches[1:], found.__setitem__)
+        for value, search in zip(values, searches, strict=True):
+            self._follow_found(value, search, found[search])
 
     def _follow_found(self, value: float, search: CycleSearch, found: list[Found]) -> None:
         for loop, solution in found:
