@@ -3,7 +3,7 @@
 The derivatives are differences of whole turns, so whatever can be run can be solved for, and nothing more is compiled.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,7 +23,8 @@ _SLOWEST = 0.999  # A larger multiplier is too near 1 for differences. Such an o
 _DOUBLINGS = 14  # of the number of turns, after which even that multiplier's powers have died
 
 
-class _Guesses(NamedTuple):
+@dataclass(frozen=True)
+class _Guesses:
     rows: Ints
     start: Floats
     normal: Floats
@@ -33,7 +34,7 @@ class _Guesses(NamedTuple):
     """A large change of each variable at the start."""
 
     def select(self, chosen: Ints | Bools) -> "_Guesses":
-        return self._make(values[chosen] for values in self)
+        return _Guesses(**{name: values[chosen] for name, values in vars(self).items()})
 
 
 def solved_cycle(batch: Batch, rows: Ints) -> None:
