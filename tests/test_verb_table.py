@@ -8,7 +8,7 @@ import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import get_type_hints
+from typing import get_args, get_type_hints
 
 import pytest
 
@@ -47,8 +47,11 @@ def test_each_verb_is_as_the_table_says(name):
     verb, function = VERBS[name], getattr(ss, name)
     problem = [] if verb.takes == "nothing" else ["game", "methods"]
     inspect.signature(function).bind(*problem, **dict.fromkeys(verb.keywords))
-    assert hasattr(get_type_hints(function)["return"], "save") == bool(verb.saves)
-    assert hasattr(import_module(f"saddlescope.views.text.{name}"), "as_latex") == verb.latex
+    returned = get_type_hints(function)["return"]
+    results = get_args(returned) or [returned]
+    assert all(hasattr(kind, "save") == bool(verb.saves) for kind in results)
+    views = [import_module(f"saddlescope.views.text.{kind.__module__.rpartition('.')[2]}") for kind in results]
+    assert any(hasattr(view, "as_latex") for view in views) == verb.latex
 
 
 def test_every_option_belongs_to_a_verb():

@@ -57,6 +57,9 @@ OPTIONS = {
         read=values.named_spans,
     ),
     "norm": Option("--norm", "the matrix P of the paper's condition, as in '2,0;0,1'", "ROW;ROW", read=values.matrix),
+    "symbolic": Option(
+        "--symbolic", "give conditions as formulas; without PROBLEM, characteristic polynomials", action="store_true"
+    ),
     "steps": Option("--steps", "take exactly this many steps", read=values.number),
     "budget": Option("--budget", "the most steps to spend on deciding a fate", read=values.number),
     "ode": Option("--ode", "run the resolution ODE as well", action="store_true"),

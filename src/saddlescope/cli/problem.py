@@ -11,11 +11,13 @@ from typing import Any
 
 from ..errors import InputError, suggest
 from ..expressions.parser import free_names
+from ..expressions.tokens import canonical
 from ..expressions.tree import nodes
 from ..games.catalog import CATALOG
 from ..games.game import Game
 from ..methods.contract import Method, Rule, method
 from ..methods.names import built_in, parse_methods
+from ..methods.unknowns import symbol_in
 from ..verbs import VERBS
 from . import values
 
@@ -52,7 +54,13 @@ def _varied(options: Namespace) -> dict[str, values.Span]:
 
 
 def _in_symbols(options: Namespace) -> bool:
-    return VERBS[options.verb].takes == "symbols"
+    return VERBS[options.verb].takes == "symbols" or bool(options.symbolic)
+
+
+def without_values(options: Namespace, game: Game) -> list[str]:
+    """The parameters that were not set. A default of the catalog's doesn't count."""
+    given = {canonical(name) for name in values.assignments(options.set or [], "--set", "alpha=100")}
+    return [name for name in game.params if name not in given]
 
 
 def game_of(options: Namespace) -> Game | None:
@@ -84,7 +92,7 @@ def game_of(options: Namespace) -> Game | None:
 
 def _implied(text: str, params: dict[str, Any], options: Namespace) -> dict[str, float]:
     """Values for the names that need none from the user: what is varied, and a parameter that is only printed."""
-    if _in_symbols(options) and not options.plot:
+    if options.symbolic or (_in_symbols(options) and not options.plot):
         variables = f"{options.min or ''} {options.max or ''} {options.players or ''}".replace(";", " ")
         vectors = bool(options.size) or not all(isinstance(value, float) for value in params.values())
         return dict.fromkeys(free_names(text, variables, params, vectors), 1.0)
@@ -132,7 +140,9 @@ def _rule(name: str) -> Rule | Method:
 
 def methods_of(options: Namespace, game: Game | None) -> list[Method]:
     step = None if options.step is None else values.step(options.step)
-    ratio = None if options.ratio is None else values.one_or_more(options.ratio, "The ratio")
+    ratio = (
+        None if options.ratio is None else symbol_in(options.ratio) or values.one_or_more(options.ratio, "The ratio")
+    )
     names = ",".join(options.method) if options.method else _default_methods(options, game)
     return parse_methods(names, step, ratio, _rule)
 

@@ -9,11 +9,12 @@ from typing import Any
 
 import saddlescope
 
+from ..errors import InputError
 from ..verbs import VERBS
 from ..verbs.result import Result
 from ..views.files import PICTURES, folder_for, writable
 from .options import OPTIONS
-from .problem import game_of, methods_of
+from .problem import game_of, methods_of, without_values
 from .streams import remark
 
 
@@ -21,6 +22,8 @@ def respond(options: Namespace) -> Result:
     """The answer, with its files saved. Their paths are checked first, so that no work is lost."""
     picture = writable(options.plot, PICTURES) if options.plot else None
     destination = _destination(options)
+    if options.latex and options.verb == "analyze" and not options.symbolic:
+        raise InputError("--latex prints formulas, so it needs --symbolic.")
     result = answer(options)
     if destination:
         result.save(destination)  # type: ignore[attr-defined]  # A test holds each verb to what it says it saves.
@@ -33,18 +36,21 @@ def respond(options: Namespace) -> Result:
 def answer(options: Namespace) -> Result:
     function = getattr(saddlescope, options.verb)
     problem: list[object] = []
+    symbols: dict[str, list[str]] = {}
     if VERBS[options.verb].takes != "nothing":
         game = game_of(options)
         problem = [game, methods_of(options, game)]
+        if options.symbolic and game:
+            symbols["symbolic"] = without_values(options, game)
     with ExitStack() as connections:
-        return function(*problem, **_keywords(options, connections))
+        return function(*problem, **(_keywords(options, connections) | symbols))
 
 
 def printed(result: Result, options: Namespace) -> str:
     if options.json:
         return json.dumps(result.to_dict(), allow_nan=False, indent=1)
     if options.latex:
-        return import_module(f"saddlescope.views.text.{options.verb}").as_latex(result)
+        return import_module(f"saddlescope.views.text.{result.verb}").as_latex(result)
     return str(result)
 
 

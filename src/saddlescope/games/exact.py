@@ -39,17 +39,15 @@ def exact_game(game: Game) -> tuple[Game, list[Expr]]:
 
     trees = fold(source.trees, abstract)
     params = {**game.params, **{names[key]: float(lower([node], {})[0]) for key, node in numbers.items()}}
+    abstracted = replace(source, written=tuple(trees), parameters=tuple(params))
 
     def field(z: Array, p: Array) -> Array:
         symbols = dict(zip([*game.variables, *params], ca.vertsplit(ca.vertcat(z, p)), strict=True))
         tangents = _Tangents()
         return tangents.restore(source.gradients(lower(trees, symbols, tangents.operations), z))
 
-    def losses(z: Array, p: Array) -> Array:
-        return source.losses(z, p[: len(game.params)])
-
     compiled = GRAPH.compile(field, game.size, len(params))
-    exact = replace(game, params=params, raw_field=compiled, losses=losses if game.losses else None)
+    exact = replace(game, params=params, raw_field=compiled, losses=abstracted.losses if game.losses else None)
     return exact, list(numbers.values())
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias, overl
 
 from ..engines.base import Array, Function
 from ..errors import InputError, finite, positive, suggest, whole
+from .unknowns import symbol_in
 
 if TYPE_CHECKING:
     from .schedules import Schedule
@@ -21,9 +22,10 @@ Vector: TypeAlias = Array
 
 Step: TypeAlias = "float | str | Sequence[float] | Callable[[Array], Array] | Schedule"
 """One number, a formula in k, a list of steps to repeat, or a function of k."""
-Ratios: TypeAlias = float | Sequence[float]
+Ratios: TypeAlias = float | str | Sequence[float]
 
 MAX_REPEATS = 100
+_STAND_IN = 0.5  # for an option that is a symbol and has no default
 
 
 class Oracle(Protocol):
@@ -134,12 +136,27 @@ class Rule:
         for name in options:
             if name not in self.options:
                 raise InputError(f"{self.name} has no option {name}. {suggest(name, self.options)}")
+        given = {"ratio": ratio, **options}
+        if unknowns := {name: text for name, value in given.items() if (text := symbol_in(value))}:
+            return replace(self(step, **(given | self._stand_ins(unknowns))), unknowns=unknowns)
         size, schedule = _step(step)
         values = {name: self._checked(p, options.get(name, p.default)) for name, p in self.options.items()}
         one_ratio, rates = _ratios(ratio)
         if self.continuous:
             return Method(self, None, one_ratio, values, rates)
         return Method(self, size, one_ratio, values, rates, schedule)
+
+    def _stand_ins(self, unknowns: Mapping[str, str]) -> dict[str, Any]:
+        """Values with which the step can be traced. No answer depends on them."""
+        values = {}
+        for name, text in unknowns.items():
+            if name == "ratio" and text.startswith("-"):
+                raise InputError(f"The ratio must be positive, not {text}.")
+            default = 1.0 if name == "ratio" else self.options[name].default
+            if name != "ratio" and (isinstance(default, bool | Rule) or self.options[name].annotation in (int, "int")):
+                raise InputError(f"The option {name} of {self.name} can't be a symbol, such as {text}. Give its value.")
+            values[name] = default if isinstance(default, float) else _STAND_IN
+        return values
 
     def _checked(self, option: inspect.Parameter, value: Any) -> Any:
         what = f"The option {option.name} of {self.name}"
@@ -151,6 +168,7 @@ class Rule:
                 raise InputError(f"{what} must be a method that takes steps, such as gda (in Python, methods.GDA).")
             if inner.rule.mirror:
                 raise InputError(f"{what} can't be a mirror method, such as {inner.name}.")
+            inner.require_values()
             return inner
         if isinstance(option.default, bool):
             if value not in (True, False):
@@ -200,6 +218,8 @@ class Method:
     """In place of a ratio, each player's step over the base step."""
     schedule: Schedule | None = None
     """What multiplies the step at each k."""
+    unknowns: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """The symbol of each option, or of the ratio, that was given one. Its value is then only a stand-in."""
 
     @property
     def period(self) -> int:
@@ -210,6 +230,13 @@ class Method:
     def step_by_step(self) -> Method:
         """The same, without taking a period as one step."""
         return replace(self, schedule=self.schedule and replace(self.schedule, cycle=()))
+
+    def require_values(self) -> None:
+        for name, text in self.unknowns.items():
+            raise InputError(
+                f"The {'' if name == 'ratio' else 'option '}{name} must be a number such as 0.5, 2e-3 or 1/3, "
+                f"not {text!r}. Only analyze --symbolic takes a symbol, and only for the outermost method."
+            )
 
     @property
     def ratios(self) -> float | tuple[float, ...]:
@@ -272,7 +299,7 @@ class Method:
         return f"<{self}, step {self.step}, ratio {_text(self.ratios)}>"
 
     def __str__(self) -> str:
-        options = ", ".join(f"{name}={_text(value)}" for name, value in self._shown().items())
+        options = ", ".join(f"{name}={_text(value)}" for name, value in (self._shown() | dict(self.unknowns)).items())
         return f"{self.name}({options})" if options else self.name
 
     def _shown(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from ..expressions.parser import constant
 from ..expressions.tokens import canonical
 from . import BUILT_IN
 from .contract import Method, Ratios, Rule, Step
+from .unknowns import symbol_in
 
 MAX_NESTING = 3
 _ALIASES = {
@@ -46,7 +47,7 @@ def parse_methods(
         found = find(match[1])
         options: dict[str, Any] = {}
         if isinstance(found, Method):
-            options = {"step": found.schedule or found.step, "ratio": found.ratios, **found.options}
+            options = {"step": found.schedule or found.step, "ratio": found.ratios, **found.options, **found.unknowns}
         rule = found.rule if isinstance(found, Method) else found
         options |= {name: value for name, value in (("step", step), ("ratio", ratio)) if value is not None}
         for option in _split(match[2]) if match[2] and match[2].strip() else ():
@@ -62,7 +63,7 @@ def parse_methods(
             elif value.lower() in ("true", "false"):
                 options[name] = value.lower() == "true"
             else:
-                options[name] = constant(value, f"The option {name}")
+                options[name] = symbol_in(value) or constant(value, f"The option {name}")
         methods.append(rule(**options))
     return methods
 

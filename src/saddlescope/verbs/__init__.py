@@ -26,7 +26,8 @@ class Verb(NamedTuple):
 VERBS = {
     "analyze": Verb(
         "find the stationary points, and whether each method is attracted to them",
-        keywords=("start", "box", "order", "norm"),
+        keywords=("start", "box", "order", "norm", "symbolic"),
+        latex=True,
     ),
     "run": Verb(
         "run a method from a start, and decide its fate",

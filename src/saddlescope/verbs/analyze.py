@@ -1,11 +1,14 @@
 """`analyze`: the stationary points, and three answers side by side to whether each attracts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..advice.remedies import Adviser, confirmed
+from ..errors import InputError
 from ..games.game import Game
 from ..methods.contract import Method
 from ..numerics.arrays import Complexes, Floats
@@ -24,6 +27,7 @@ from ..systems import Flow, Map, System, ode_of, primary
 from ..systems.stationarity import ON_THE_EDGE, Stationarity, Stationary
 from .inputs import Box, Methods, box_echo, box_for, methods_for
 from .result import Problem, Result, Setting, verb
+from .symbolic import Conditions, conditions
 from .verdicts import MethodVerdict, side_by_side
 
 
@@ -68,9 +72,15 @@ class Analysis(Result):
     methods: dict[str, Method] = unlisted()
 
 
-@verb
+@overload
+def analyze(game: Game, methods: Methods = None, *, symbolic: Literal[False] = False, **options: Any) -> Analysis: ...
+@overload
 def analyze(
-    game: Game,
+    game: Game | None, methods: Methods = None, *, symbolic: Literal[True] | Sequence[str], **options: Any
+) -> Conditions: ...
+@verb  # type: ignore[misc]  # The overloads only say which result comes back.
+def analyze(
+    game: Any,
     methods: Methods = None,
     *,
     box: Box = None,
@@ -78,12 +88,20 @@ def analyze(
     order: int = 1,
     norm: ArrayLike | None = None,
     advice: bool = True,
-) -> Analysis:
+    symbolic: bool | Sequence[str] = False,
+) -> Analysis | Conditions:
     """Find the stationary points in the box, or the one near `start`, and judge each method at each.
 
     The list is proved `complete` where that can be done. Without a `box`, points found beyond the default one are
     listed too. `norm` is a matrix P for the paper's condition. Without `advice`, no remedies are looked for.
+
+    With `symbolic`, the answer is each method's condition for attraction as a formula in the step and the game's
+    parameters (all, or those listed); or, where the game is None, its characteristic polynomial.
     """
+    if symbolic is not False:
+        if norm is not None:
+            raise InputError("Formulas come from the spectrum, and no norm enters them. Leave the norm out.")
+        return conditions(game, methods, symbolic, box=box, start=start, order=order)
     chosen, corners = methods_for(game, methods), box_for(game, box)
     systems = {label: primary(game, method) for label, method in chosen.items()}
     odes = {label: ode_of(game, method, order) for label, method in chosen.items()}

@@ -26,8 +26,13 @@ MAX_METHODS = 32
 _TYPED = 5e-3  # A start typed to three digits, such as 0.333, misses its set by less than this share.
 
 
-def methods_for(game: Game, methods: Methods, step: float | None = None, stepless: bool = False) -> dict[str, Method]:
-    """The methods by label. One without a step takes the game's default or `step`, unless it may be `stepless`."""
+def methods_for(
+    game: Game, methods: Methods, step: float | None = None, stepless: bool = False, symbols: bool = False
+) -> dict[str, Method]:
+    """The methods by label. One without a step takes the game's default or `step`, unless it may be `stepless`.
+
+    With `symbols`, options need no values.
+    """
     if not isinstance(game, Game):
         raise InputError(f"The first argument must be a Game, such as Game.from_formula('x*y'), not {game!r:.60}.")
     given = methods or game.defaults.method or "flow"
@@ -40,6 +45,8 @@ def methods_for(game: Game, methods: Methods, step: float | None = None, steples
         raise InputError(f"There are {len(found)} methods and the limit is {MAX_METHODS}.")
     unique: list[Method] = []
     for method in found:
+        if not symbols:
+            method.require_values()
         if method.step is None and not method.rule.continuous:
             fallback = game.defaults.step or step
             if fallback is None and not stepless:

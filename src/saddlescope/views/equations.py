@@ -16,7 +16,7 @@ _SAFE_GREEK = {name for name in GREEK if name.islower()} - {"beta", "gamma", "ze
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def _sympy_parts(node: Expr) -> Parts:
+def sympy_parts(node: Expr) -> Parts:
     if node.op == "symbol":
         # A bare name is safe only if SymPy has no use for it, which holds for these.
         safe = re.fullmatch(r"[a-z][0-9]*|step", node.value) or node.value.rstrip("0123456789") in _SAFE_GREEK
@@ -38,7 +38,7 @@ def latex_name(name: str) -> str:
     return f"{stem}_{{{digits}}}" if digits else stem
 
 
-def _latex_parts(node: Expr) -> Parts:
+def latex_parts(node: Expr) -> Parts:
     args = node.args
     match node.op:
         case "symbol" | "constant":
@@ -93,7 +93,7 @@ def lines(equation: Equation, latex: bool = False) -> list[str] | None:
     if equation.sums and equation.game:
         names, sides = (
             equation.game.variables,
-            [show(s, style=_latex_parts if latex else None) for s in equation.sums],
+            [show(s, style=latex_parts if latex else None) for s in equation.sums],
         )
     elif (terms := equation.general) is not None:
         players = ["x", "y"] if any(term.tree.player for term in terms) else [""]
@@ -120,6 +120,6 @@ def missing(equation: Equation) -> str:
 def forms(equation: Equation) -> dict[str, Any]:
     """For JSON."""
     text = lines(equation)
-    rhs = [show(total, style=_sympy_parts) for total in equation.sums] if equation.sums else None
+    rhs = [show(total, style=sympy_parts) for total in equation.sums] if equation.sums else None
     reason = None if text else missing(equation)
     return {"reason": reason, "step": equation.step_name, "rhs": rhs, "text": text, "latex": latex(equation)}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import bifurcations, cycles, fates, games, methods, proofs, stability, training
+from . import bifurcations, conditions, cycles, fates, games, methods, proofs, stability, training
 
 WORDS: dict[str, str | Callable[..., str]] = {
     **games.WORDS,
@@ -12,6 +12,7 @@ WORDS: dict[str, str | Callable[..., str]] = {
     **fates.WORDS,
     **bifurcations.WORDS,
     **cycles.WORDS,
+    **conditions.WORDS,
     **proofs.WORDS,
     **training.WORDS,
 }

@@ -1,0 +1,1 @@
+"""Conditions for attraction as formulas, derived from a step function in exact arithmetic."""

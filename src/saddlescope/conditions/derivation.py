@@ -1,0 +1,121 @@
+"""A game's exact points, and at each the condition under which a system is attracted to it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..games.game import Game
+from ..numerics.arrays import Floats
+from ..reasons import Reason
+from ..stability.search import find_points
+from ..systems import Flow, System
+from .boundaries import Boundary, boundaries, condition
+from .checks import at_values, confirm, seeded
+from .criteria import Test, modes, tests
+from .formula import Formula
+from .linearised import ExactGame
+from .points import MAX_POINTS, Exact, Solver, nearest_fractions
+from .polynomials import NoFormula, Polynomial
+from .quotients import Quotient
+from .redundancy import simplified
+from .symbols import Symbols
+
+
+@dataclass(frozen=True)
+class Stability:
+    stable_if: Formula | None
+    boundaries: list[Boundary] = field(default_factory=list)
+    checked: int = 0
+    reason: Reason | None = None
+    """Why there is no formula, or why it never holds."""
+
+
+@dataclass(frozen=True)
+class Place:
+    z: list[Formula]
+    exists_if: Formula
+    exact: Exact
+
+
+@dataclass(frozen=True)
+class Places:
+    points: list[Place]
+    left_out: list[Reason]
+    """Why there may be others."""
+
+
+class Derivation:
+    def __init__(self, game: Game, symbols: Symbols, box: Floats) -> None:
+        """The box is searched where F is not rational."""
+        self._game, self._symbols, self._box = game, symbols, box
+        self._exact = ExactGame(game, symbols)
+        self._field = self._exact.field
+        self._step = self._field.places[symbols.step]
+
+    def places(self, system: System) -> Places:
+        if (equations := self._equations()) is None:
+            return self._guessed(system)
+        solver = Solver(self._field)
+        zeros = list(solver.zeros(equations, [self._field.places[name] for name in self._game.variables]))
+        return self._verified(zeros, list(solver.left_out.values()))
+
+    def _equations(self) -> list[Polynomial] | None:
+        """The numerators of F, if it is rational in the variables."""
+        trial = ExactGame(self._game, self._symbols)  # whose atoms are then thrown away
+        try:
+            trial.gradient([trial.field[name] for name in self._game.variables])
+        except NoFormula:
+            return None
+        if trial.field.depend_on(self._game.variables):
+            return None
+        return [part.top for part in self._exact.gradient([self._field[name] for name in self._game.variables])]
+
+    def _guessed(self, system: System) -> Places:
+        """Points at simple fractions, among those that a search finds at one value of the symbols."""
+        found = find_points(at_values(system, self._symbols, seeded(self._symbols, 1)).select(0), self._box).points
+        guesses = [np.zeros(system.n), *(point.z for point in found)]
+        return self._verified([nearest_fractions(self._field, z) for z in guesses], [Reason("points-at-fractions")])
+
+    def _verified(self, candidates: Iterable[Exact], left_out: list[Reason]) -> Places:
+        places = []
+        for point in {tuple(part.key for part in point.z): point for point in candidates}.values():
+            try:
+                if any(self._exact.gradient(point.z)):
+                    left_out = left_out or [Reason("points-not-exact")]
+                    continue
+                point = Exact(point.z, point.positive + self._exact.domain(point.z))
+                exists = simplified(self._field, [Test(value) for value in point.positive])
+                z = [Formula(part.tree) for part in point.z]
+            except NoFormula as error:
+                if error.reason.code != "formula-undefined":  # A numerator may vanish at a pole, which is no point.
+                    left_out = left_out or [Reason("points-not-exact")]
+                continue
+            if exists is not None:
+                places.append(Place(z=z, exists_if=condition(self._field, exists, None), exact=point))
+        places.sort(key=lambda place: sum(part.tree.size + bool(part != "0") for part in place.z))
+        if len(places) > MAX_POINTS:
+            left_out = [*left_out, Reason("points-too-many", count=MAX_POINTS)]
+        return Places(places[:MAX_POINTS], left_out)
+
+    def stability(self, system: System, place: Place) -> Stability:
+        try:
+            found = self._tests(system, place.exact.z) + [Test(value) for value in place.exact.positive]
+            inequalities = simplified(self._field, found)
+            formula = condition(self._field, inequalities, self._step)
+            return Stability(
+                stable_if=formula,
+                boundaries=boundaries(self._field, inequalities or [], self._step),
+                checked=confirm(formula, system, self._symbols, place.z, place.exists_if, self._box),
+                reason=None if all(test.value for test in found) else Reason("formula-always-critical"),
+            )
+        except NoFormula as error:
+            return Stability(stable_if=None, reason=error.reason)
+
+    def _tests(self, system: System, z: Sequence[Quotient]) -> list[Test]:
+        if isinstance(system, Flow):
+            jacobian = self._exact.ode_jacobian(system.method, system.order, z)
+        else:
+            jacobian = self._exact.step_jacobian(system.method, z)
+        factors = modes(jacobian, system.discrete)
+        return [test for mode, _ in factors for test in tests(self._field, mode, system.discrete)]
