@@ -1,5 +1,6 @@
 """Games whose matrices stay matrices, spectra taken block by block, and rates towards a continuum."""
 
+import json
 import pickle
 import subprocess
 import sys
@@ -155,3 +156,13 @@ def test_a_large_game_on_its_bounds(bounds):
     game = ss.Game.from_formula("x'Ay + norm(x)^2/5 - norm(y)^2/5", {"A": matrix(110, 100)}).with_bounds(bounds)
     point, found = verdict(game, GDA(0.1))
     assert (point.kind, found.verdict) == ("nash", "attracting")
+
+
+@pytest.mark.slow
+def test_a_prox_term_counts_in_a_game_that_has_blocks(cli, tmp_path):
+    a = matrix(9, 9)
+    np.save(tmp_path / "a.npy", a)
+    options = ["--set", f"A={tmp_path / 'a.npy'}", "--prox", "x=x^2", "--method", "gda", "--step", "0.1", "--json"]
+    (point,) = json.loads(cli("analyze", "x'Ay - y'y", *options)[1])["points"]
+    step = np.block([[np.eye(9) / 1.2, -0.1 * a / 1.2], [0.1 * a.T, 0.8 * np.eye(9)]])
+    assert point["methods"]["gda"]["spectral_radius"] == approx(np.abs(np.linalg.eigvals(step)).max())
