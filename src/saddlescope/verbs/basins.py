@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..errors import InputError, whole
 from ..fates.attractors import MAX_ATTRACTORS
 from ..fates.labelling import Labelling, Share
+from ..fates.orbit import Orbit
 from ..fates.outcome import Outcome
 from ..fates.starts import Grid, Sample, Starts, default_resolution
 from ..games.game import Game
@@ -17,12 +18,15 @@ from ..numerics.arrays import Floats, Ints
 from ..numerics.sampling import margin_of_error
 from ..reasons import Reason
 from ..records import unlisted
-from ..systems import primary
-from .inputs import Box, Methods, box_for, methods_for
+from ..systems import System, primary
+from ..systems.orbits import Stepper
+from .inputs import Box, Methods, box_for, methods_for, typical_start
 from .result import Array, Gridded, Problem, Setting, verb
 
 MAX_LABELS = 2**27
 _SAMPLES = 4096
+_SIDE_WITHOUT_TRAPS = 16
+_TRIAL_BUDGET = 2**14
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,12 +106,14 @@ def basins(
         raise InputError("The box lies outside the bounds. Move it to overlap them.")
     if samples is not None and (resolution or plane):
         raise InputError("Give either a number of samples, or a resolution and a plane.")
-    samples = _samples_on_sets(game, corners, samples, grid=bool(resolution or plane))
     systems = {label: primary(game, method) for label, method in chosen.items()}
+    given = samples is not None or resolution is not None
+    side = 0 if given else min(_default_side(system, corners) for system in systems.values())
+    if _is_sampled(game, corners, grid=resolution is not None or bool(plane)) and samples is None:
+        samples = min(side**2, _SAMPLES)
     layout: Starts
     if samples is None:
-        default = min(map(default_resolution, systems.values()))
-        layout = Grid.of(game, corners, default if resolution is None else resolution, plane, start)
+        layout = Grid.of(game, corners, side if resolution is None else resolution, plane, start)
     else:
         count = whole(samples, "The number of samples", 1, MAX_LABELS // game.size)
         layout = Sample(box=corners, count=count, seed=whole(seed, "The seed", 0, 2**53), constraint=game.constraint)
@@ -144,7 +150,7 @@ def basins(
     )
 
 
-def _samples_on_sets(game: Game, corners: Floats, samples: int | None, grid: bool) -> int | None:
+def _is_sampled(game: Game, corners: Floats, grid: bool) -> bool:
     """Where a plane would show only a slice of the players' sets, the default is a sample of all of them."""
     for player in game.sets:
         own = game.players[player]
@@ -152,15 +158,24 @@ def _samples_on_sets(game: Game, corners: Floats, samples: int | None, grid: boo
             raise InputError(
                 f"Starts are drawn from the whole of {player}'s {game.sets[player]}, so the box must hold it."
             )
-    round_ = len(game.sets) > len(game.constraint.simplices)
-    if round_ and grid:
+    has_ball = len(game.sets) > len(game.constraint.simplices)
+    if has_ball and grid:
         raise InputError("A grid doesn't cover a ball evenly. Ask for a number of samples.")
     sliced = bool(game.sets) and not grid and _dimension(game) > 2
-    return _SAMPLES if samples is None and (round_ or sliced) else samples
+    return has_ball or sliced
 
 
 def _dimension(game: Game) -> int:
     return game.size - len(game.constraint.simplices)
+
+
+def _default_side(system: System, corners: Floats) -> int:
+    """Where nothing attracts a mirror method, as in a zero-sum game, no trap helps, and each start is run in full."""
+    if system.constraint.mirror:
+        w = system.start(typical_start(system.game, corners))
+        if not Orbit(Stepper(system, w, _TRIAL_BUDGET), w).outcome().attracting:
+            return _SIDE_WITHOUT_TRAPS
+    return default_resolution(system)
 
 
 def _attractor(method: str, label: int, share: Share, layout: Starts) -> Attractor:

@@ -121,7 +121,7 @@ def _portrait(game: Game, method: Method, view: Floats, value: float | None, fou
 
 
 def _shares(game: Game, method: Method, box: Box) -> Basins:
-    if game.size > 2:
+    if game.size > 2 and not game.sets:
         return basins(game, method, box=box, samples=4096, budget=_budget(method))
     return basins(game, method, box=box, budget=_budget(method))
 
