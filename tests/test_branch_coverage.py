@@ -139,3 +139,16 @@ def test_branches_and_events_against_a_dense_scan(family, seed):
     attractors = [sum(attracts for *_, attracts in truth) for truth in truths]
     for i in np.flatnonzero(np.diff(attractors)) if family != "waves" else ():  # There they come in from afar.
         assert ((values[i] < events) & (events < values[i + 1])).any()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 2, 7])
+def test_a_branch_points_bracket_allows_for_cancellation(seed):
+    random, x, a = np.random.default_rng(seed), branch_oracles.x, branch_oracles.a
+    value, bend, slope, centre = (
+        branch_oracles.decimal(random, *ends) for ends in ((-1, 1), (-1, 1), (0.5, 4), (-5, 5))
+    )
+    offset = x - bend * a**2 - centre
+    field = sp.expand(offset * (offset ** (1 + seed % 2) - slope * (a - value)))
+    (event,) = survey(f"{field}; y - x", (-2, 2), box=(-10, 10)).bifurcations
+    assert event.bracket[0] <= value <= event.bracket[1] < event.bracket[0] + 1e-6

@@ -105,6 +105,24 @@ class Along:
         closer = Along(self.label, self.system, self.branch.around(crossing.at))
         return (closer, closer.scan.crossings[0]) if closer.scan.crossings else (self, crossing)
 
+    def meeting_error(self, crossing: Crossing) -> float:
+        """Of the value at a branch point, from the errors of the nodes on either side, which grow as they near it."""
+        family = self.branch.family
+        step = min(int(crossing.at), len(self.branch.nodes) - 2)
+        u = self.branch.rows.u[step : step + 2]
+        values, z, _ = self.samples(np.array([step, step + 1.0]))
+        roots = family.at(u[:, -1]).roots(family.lifted(u))
+        errors = np.zeros_like(z)
+        errors[roots.rows] = roots.errors * family.free(u)[roots.rows]
+        signs = np.vstack([np.zeros(z.shape[1]), np.ones(z.shape[1]), np.cos(np.pi * np.arange(z.shape[1]))])
+        moved = (z + signs[:, None] * errors).reshape(-1, z.shape[1])
+        spectra = spectra_on_any_face(self.system.changed(self.index, np.tile(values, 3)), moved, np.zeros_like(moved))
+        rates = spectra.growth[:, crossing.modes[0]].reshape(3, 2)
+        # The interpolated rate owes more to the nearer node.
+        share = crossing.at - step
+        error = np.abs(rates[1:] - rates[0]).max(axis=0) @ [1 - share, share]
+        return float(min(1, np.nan_to_num(8 * error / abs(rates[0, 1] - rates[0, 0]))) * abs(values[1] - values[0]))
+
     def widened(self, crossing: Crossing) -> tuple[Crossing, float]:
         """The crossing with the rounding in its rate allowed for, and the rounding in the parameter's value there.
 

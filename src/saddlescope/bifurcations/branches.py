@@ -21,7 +21,7 @@ CORNER = End("corner")
 
 LEVEL = 1e-10
 """The parameter's share of a tangent below which it stands still."""
-_FAR = 1e4  # Times as remote as the start: a branch that gets this far is taken to run off to infinity,
+_FAR = 100  # Times as remote as the start: a branch that gets this far is taken to run off to infinity,
 _SETTLED = 1e-3  # if the parameter moves by under this share of its range while the distance grows e times;
 _FARTHEST = 1e10  # and at this distance in any case.
 _AROUND = (-7e-4, 9e-4)  # Of a step. They are uneven, so that what lies between is not at the very middle.

@@ -160,8 +160,9 @@ def _steady(along: Along, crossing: Crossing, local: Local, multiplicity: int) -
     """A real rate crosses zero: the branch turns back there, or meets another."""
     if along.branch.turns_at(crossing.at):
         return _event(along, *along.widened(crossing), local, "fold", multiplicity)
+    rounding = along.meeting_error(crossing)
     along, crossing = along.sharpened(crossing)
-    event = _event(along, *along.widened(crossing), along.local(crossing.at), "branch-point", multiplicity)
+    event = _event(along, crossing, rounding, along.local(crossing.at), "branch-point", multiplicity)
     return replace(event, note=Reason("side-branch-spurious")) if _meets_spurious_points(along, event) else event
 
 

@@ -16,7 +16,7 @@ _BESIDE = 1e-3  # Of the range: far enough from a branch point for Newton's meth
 _DISTANCES = (0.003, 0.03, 0.3)  # From a branch point, at which a side branch may be that far along.
 _NULL = 1e-6  # Of the largest singular value: one below this is zero, within the error of a branch point.
 _MOST_MIXES = 30
-_GROWTH = 4  # Beyond the box a step may then be a tenth of the distance from it.
+_GROWTH = 8  # Beyond the box a step may then be a fifth of the distance from it.
 
 
 class Family(Curve):

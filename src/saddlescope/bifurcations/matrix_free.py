@@ -130,5 +130,8 @@ class KrylovAlong(Along):
         """The iteration's own error, which the crossing allows for, is far above rounding."""
         return crossing, 0.0
 
+    def meeting_error(self, crossing: Crossing) -> float:
+        return 0.0
+
     def sharpened(self, crossing: Crossing) -> tuple[Along, Crossing]:
         return self, crossing
