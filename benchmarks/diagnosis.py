@@ -62,13 +62,13 @@ def distilgpt2():
         dual.step()
         multiplier.data.clamp_(min=0)
 
-    return step, [model, multiplier, primal, dual], {"budget": 60, "rollout": 0}
+    return step, [model, multiplier, primal, dual], {"budget": 30, "rollout": 0}
 
 
 if __name__ == "__main__":
     torch.manual_seed(0)
     step, state, options = {"million": million, "distilgpt2": distilgpt2}[sys.argv[1]]()
-    for _ in range(30):
+    for _ in range(10):
         step()
     began = time.process_time()
     print(ss.diagnose(step=step, state=state, **options))

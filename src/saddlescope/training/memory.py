@@ -13,7 +13,7 @@ from .run import NoJacobian
 _WORKING = 11  # Copies of the state in float64 that a product needs: the point, its image, the replay and the like.
 _RESTORING = 3  # Saved states that even a single trial needs.
 _FEWEST = 16  # Vectors in a basis that can still find a mode.
-_AMPLE = 1.5e9  # Bytes of basis beyond which restarting costs less than the memory is worth.
+_AMPLE = 1.2e9  # Bytes of basis beyond which restarting costs less than the memory is worth.
 _SHARE = 0.7  # Of what is free. The rest is for the step's own activations.
 _DOUBLE_UP_TO = 100_000  # Coordinates. A longer basis is float32, whose rounding its residuals far exceed.
 

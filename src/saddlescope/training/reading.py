@@ -51,6 +51,7 @@ class Reading:
         """Takes at most so many products. `hint` is a direction in the weights in which to look first."""
         self.step = step
         self._room, self._type = plan.basis(len(step))
+        self._traced = max(3, self._room // 10)  # Modes, whose complex vectors are held beside the basis.
         start = self._start(hint)
         span = max(_SPAN / step.reach, 1.0) if step.reach else 1.0
         small = len(step) <= min(products, self._room)
@@ -91,7 +92,7 @@ class Reading:
         share = len(step) if self.exhaustive else int((_SHARES[0] + (0 if again else _SHARES[2])) * products)
         search = Search(step, 1.0, start, share, self._room)
         self.modes, left = search.modes, last - step.products
-        self._rows = self.modes.telling()[: self._room // 6]
+        self._rows = self.modes.telling()[: self._traced]
         self._vectors = search.vectors(self._rows)
         fastest = search.vectors(np.arange(min(2, len(self.modes.growth))))
         self.hint = np.sum([self._direction(vector) for vector in fastest], axis=0)
@@ -123,7 +124,7 @@ class Reading:
     def _confirm(self, factor: float, start: Floats, products: int) -> None:
         search = Search(self.step, factor, start, int(products * _SHARES[2] / sum(_SHARES[2:])), self._room)
         products -= search.products
-        vectors = search.vectors(search.modes.telling()[: self._room // 6])
+        vectors = search.vectors(search.modes.telling()[: self._traced])
         del search
         found = self._family(vectors, products)[0].ceiling(self._too_fast, precision=1e-3, near=factor)
         self.ceiling = min(self.ceiling, found, key=lambda ceiling: ceiling.factor)
