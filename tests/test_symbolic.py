@@ -170,6 +170,9 @@ def test_points_with_radicals_and_where_they_exist():
         ("x^4 - 4*x^2 + 1; x*y - 1", 4),
         ("(x^2 - 1)/(x - 1); y", 1),
         ("x^2 - x - 1; y^2 - x", 2),
+        ("exp(2*x + 1)^2 - 4; y - exp(2*x + 1)", 1),
+        ("tanh(x) - 2; y", 0),
+        ("exp(-x) - 3; log(y) + 2", 1),
     ],
 )
 def test_every_exact_point_is_found(field, count):
@@ -178,6 +181,20 @@ def test_every_exact_point_is_found(field, count):
     assert (len(result.points), result.complete) == (count, True)
     for point in result.points:
         assert np.abs(problem.field([coordinate() for coordinate in point.point])).max() < 1e-12
+
+
+def test_multiplicative_weights_in_a_congestion_game():
+    (point,) = ss.analyze(game("sigmoid(x) - p", "p", ss.Game.from_field), "gda", symbolic=True).points
+    (flip,) = (boundary for boundary in point.methods["gda"].boundaries if boundary.kind == "flip")
+    assert (point.point[0](p=0.7), flip.solved["s"][0](p=0.7)) == pytest.approx((np.log(7 / 3), 9.5238095))
+    assert point.exists_if == "p < 1"
+
+
+def test_the_step_is_solved_for_beside_other_functions():
+    found = condition("sqrt(a)*x*y + log(1 + a)*(x^2 - y^2)/2", "a", "gda")
+    (boundary,) = (boundary for boundary in found.boundaries if boundary.kind == "neimark-sacker")
+    assert list(boundary.solved) == ["s"]
+    assert same(boundary.solved["s"][0], 2 * sympy.log(1 + a) / (a + sympy.log(1 + a) ** 2))
 
 
 def test_a_point_outside_the_formulas_domain_does_not_exist():

@@ -62,7 +62,7 @@ def _inequality(field: Field, inequality: Inequality, step: int | None) -> Expr:
 def _solved(field: Field, polynomial: Polynomial, variable: int) -> list[Expr]:
     """Its roots, where it is linear or quadratic in a power of the variable, without those evidently negative."""
     used = generators(polynomial)
-    if variable not in used or used - {*field.places.values(), *field.constants}:  # An atom may hide the variable.
+    if variable not in used or variable in field.inside(used):
         return []
     every = [field.of(c) for c in coefficients(polynomial, variable)]
     stride = math.gcd(*(i for i, c in enumerate(every) if c))

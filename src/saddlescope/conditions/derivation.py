@@ -15,7 +15,7 @@ from .checks import at_values, confirm, seeded
 from .criteria import Test, modes, tests
 from .formula import Formula
 from .linearised import ExactGame
-from .points import MAX_POINTS, Exact, Solver, nearest_fractions
+from .points import MAX_POINTS, Exact, Solver, in_variables, nearest_fractions, unknowns_for
 from .polynomials import NoFormula, Polynomial
 from .quotients import Quotient
 from .redundancy import simplified
@@ -54,22 +54,17 @@ class Derivation:
         self._step = self._field.places[symbols.step]
 
     def places(self, system: System) -> Places:
-        if (equations := self._equations()) is None:
+        # A trial has atoms of its own, which leaves room for those of the points.
+        if not _is_solvable(ExactGame(self._game, self._symbols)):
             return self._guessed(system)
+        equations, variables = _numerators(self._exact)
+        unknowns = unknowns_for(self._field, equations, variables) or []
         solver = Solver(self._field)
-        zeros = list(solver.zeros(equations, [self._field.places[name] for name in self._game.variables]))
-        return self._verified(zeros, list(solver.left_out.values()))
-
-    def _equations(self) -> list[Polynomial] | None:
-        """The numerators of F, if it is rational in the variables."""
-        trial = ExactGame(self._game, self._symbols)  # whose atoms are then thrown away
         try:
-            trial.gradient([trial.field[name] for name in self._game.variables])
+            zeros = [in_variables(self._field, zero, unknowns, variables) for zero in solver.zeros(equations, unknowns)]
         except NoFormula:
-            return None
-        if trial.field.depend_on(self._game.variables):
-            return None
-        return [part.top for part in self._exact.gradient([self._field[name] for name in self._game.variables])]
+            return Places([], [Reason("points-not-exact")])
+        return self._verified(zeros, list(solver.left_out.values()))
 
     def _guessed(self, system: System) -> Places:
         """Points at simple fractions, among those that a search finds at one value of the symbols."""
@@ -119,3 +114,17 @@ class Derivation:
             jacobian = self._exact.step_jacobian(system.method, z)
         factors = modes(jacobian, system.discrete)
         return [test for mode, _ in factors for test in tests(self._field, mode, system.discrete)]
+
+
+def _numerators(exact: ExactGame) -> tuple[list[Polynomial], list[int]]:
+    """Those of F, and the places of its variables."""
+    names = exact.game.variables
+    parts = exact.gradient([exact.field[name] for name in names])
+    return [part.top for part in parts], [exact.field.places[name] for name in names]
+
+
+def _is_solvable(trial: ExactGame) -> bool:
+    try:
+        return unknowns_for(trial.field, *_numerators(trial)) is not None
+    except NoFormula:
+        return False

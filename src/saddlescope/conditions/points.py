@@ -8,7 +8,7 @@ from fractions import Fraction
 from ..numerics.arrays import Floats
 from ..reasons import Reason
 from .polynomials import NoFormula, Polynomial, coefficients, degree, factored, generators, too_long
-from .quotients import Field, Quotient
+from .quotients import INVERSES, Field, Quotient
 
 MAX_POINTS = 32
 _MAX_BRANCHES = 400
@@ -131,6 +131,37 @@ def _resultant(a: Polynomial, b: Polynomial, variable: int) -> Polynomial:
     if max(bounds, default=0) > _MAX_DEGREE or math.prod(bound + 1 for bound in bounds) > _MAX_RESULTANT:
         raise too_long()
     return a.resultant(b, variable)
+
+
+def unknowns_for(arithmetic: Field, equations: Sequence[Polynomial], variables: list[int]) -> list[int] | None:
+    """Each variable; or the one atom in which alone it occurs, if that gives it back, as exp(2x + 1) does."""
+    used = set().union(*map(generators, equations))
+    unknowns = []
+    for variable in variables:
+        holders = [atom for atom in used if variable in arithmetic.inside([atom])]
+        if holders:
+            argument = arithmetic.invertible.get(holders[0])
+            if len(holders) > 1 or variable in used or argument is None or not _is_line(argument, variable, variables):
+                return None
+        unknowns.append(holders[0] if holders else variable)
+    return unknowns
+
+
+def _is_line(argument: Quotient, variable: int, variables: list[int]) -> bool:
+    others = generators(argument.top) - {variable} | generators(argument.bottom)
+    others |= argument.field.inside(argument.generators)
+    return degree(argument.top, variable) == 1 and others.isdisjoint(variables)
+
+
+def in_variables(arithmetic: Field, zero: Exact, unknowns: list[int], variables: list[int]) -> Exact:
+    z, positive = list(zero.z), list(zero.positive)
+    for i, (unknown, variable) in enumerate(zip(unknowns, variables, strict=True)):
+        if unknown != variable:
+            name, argument = arithmetic.names[unknown].op, arithmetic.invertible[unknown]
+            positive += {"exp": [z[i]], "tanh": [arithmetic.exact(1) - z[i] ** 2]}.get(name, [])
+            offset, slope = (arithmetic.of(c, argument.bottom) for c in coefficients(argument.top, variable))
+            z[i] = (arithmetic.apply(INVERSES[name], z[i]) - offset) / slope
+    return Exact(z, positive)
 
 
 def nearest_fractions(arithmetic: Field, z: Floats) -> Exact:

@@ -23,6 +23,7 @@ _MAX_ATOMS = 16
 _MAX_WORKING_TERMS = 5 * MAX_TERMS
 _MAX_POWER = 64
 _SURELY_NOT_ZERO = 1e-12  # Of the size of a constant's terms: far above the rounding in their sum.
+INVERSES = {"exp": "log", "log": "exp", "tanh": "atanh", "atanh": "tanh", "sinh": "asinh", "asinh": "sinh"}
 _ODD = ("sin", "tan", "asin", "atan", "sinh", "tanh", "asinh", "atanh", "erf")
 
 
@@ -102,6 +103,8 @@ class Field:
         self.constants: set[int] = set()
         self.roots: dict[int, Polynomial] = {}
         """The relation that each root satisfies."""
+        self.invertible: dict[int, Quotient] = {}
+        """The argument of each atom whose function has an inverse."""
         self._one = self.context.constant(1)
         self._atoms: dict[Hashable, Quotient] = {}
         self.places = {name: self._new(symbol(name), name in symbols) for name in (*symbols, *variables)}
@@ -118,10 +121,10 @@ class Field:
     def __getitem__(self, name: str) -> Quotient:
         return self.of(self.context.gen(self.places[name]))
 
-    def depend_on(self, names: Sequence[str]) -> bool:
-        """Whether any atom does."""
-        atoms = [tree for tree in self.names.values() if tree.args]
-        return any(node.op == "symbol" and node.value in names for node in nodes(atoms))
+    def inside(self, atoms: Iterable[int]) -> set[int]:
+        """The symbols and variables that any of these generators is a function of."""
+        arguments = [argument for place in atoms for argument in self.names[place].args]
+        return {self.places[node.value] for node in nodes(arguments) if node.op == "symbol"}
 
     def reduced(self, polynomial: Polynomial) -> Polynomial:
         for relation in reversed(self.roots.values()):
@@ -230,8 +233,16 @@ class Field:
             return self.exact(0)
         if a.top.leading_coefficient() < 0 and name in (*_ODD, "exp", "cos", "cosh"):
             mirrored = self._function(name, -a)
-            return -mirrored if name in _ODD else mirrored**-1 if name == "exp" else mirrored
-        return self._atom((name, a.key), Expr(name, a.tree), name in ("exp", "cosh"), a.generators)
+            value = -mirrored if name in _ODD else mirrored**-1 if name == "exp" else mirrored
+        elif (name, a.key) in self._atoms:
+            value = self._atoms[name, a.key]
+        else:
+            value = self._atom((name, a.key), Expr(name, a.tree), name in ("exp", "cosh"), a.generators)
+            if name in INVERSES:
+                self.invertible[max(value.generators)] = a
+        if name in INVERSES:
+            self._atoms.setdefault((INVERSES[name], value.key), a)
+        return value
 
     def _atom(self, key: Hashable, tree: Expr, positive: bool, inside: Iterable[int]) -> Quotient:
         if key not in self._atoms:

@@ -75,4 +75,5 @@ def _plane(axes: Axes, found: MethodCondition, result: Conditions, other: str) -
     log_scale(axes, "x")
     log_scale(axes, "y")
     axes.set(xlabel=f"step {result.step}", ylabel=other)
+    axes.set_xticks(np.logspace(-2 * _DECADES, _DECADES - 1, _DECADES + 2))
     axes.yaxis.set_visible(bool(other))
