@@ -77,10 +77,14 @@ def theirs(test) -> tuple[float, list[list[bool]]]:
 
 
 def main() -> None:
-    rounds = [[fresh(ours), fresh(theirs, jury), fresh(theirs, hurwitz)] for _ in range(ROUNDS)]
-    assert all(holds == rounds[0][0][1] for entries in rounds for _, holds in entries)
-    own, *others = (min(seconds for seconds, _ in column) for column in zip(*rounds, strict=True))
-    rows = [[name, *versus(own, other, 10)] for name, other in zip(("Jury", "Hurwitz"), others, strict=True)]
+    runs = {
+        "ours": [fresh(ours) for _ in range(ROUNDS)],
+        "Jury": [fresh(theirs, jury)],  # It takes long enough for one run to be steady.
+        "Hurwitz": [fresh(theirs, hurwitz) for _ in range(ROUNDS)],
+    }
+    assert all(holds == runs["ours"][0][1] for results in runs.values() for _, holds in results)
+    least = {name: min(seconds for seconds, _ in results) for name, results in runs.items()}
+    rows = [[name, *versus(least["ours"], least[name], 10)] for name in ("Jury", "Hurwitz")]
     table(["SymPy, with the test of", *VERSUS], rows)
 
 
