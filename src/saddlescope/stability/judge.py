@@ -159,6 +159,6 @@ def causes(
         (np.abs(origins.imag) > np.abs(origins.real), "rotation"),
         (origins.real < 0, "negative curvature"),
         # A mode that creeps away without turning under a step that stops short, has overshot nothing.
-        (real & (increments.real > 0) & (np.abs(origins) < short), "negative curvature"),
+        ((increments.real > 0) & (np.abs(origins) < short), "negative curvature"),
     ]
     return np.select([test for test, _ in tests], [cause for _, cause in tests], "overshoot"), origins
