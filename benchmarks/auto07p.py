@@ -33,6 +33,13 @@ def _type(row: list[str]) -> int:
     return int(np.fmod(int(row[2]), 10))
 
 
+def _until_it_shrinks(rows: list[list[str]]) -> list[list[str]]:
+    """AUTO runs on through a second Hopf point and back, and marks false folds and branch points as it does."""
+    swings = np.array([float(row[6]) - float(row[5]) for row in rows])
+    shrunk = swings < np.maximum.accumulate(swings) / 5
+    return rows[: shrunk.argmax()] if shrunk.any() else rows
+
+
 class Auto:
     def __init__(self, folder: Path, field: Any, z: Any, parameter: Any, point: Any, span: tuple[float, float]) -> None:
         """`point` is stationary at span[0]; the cycles lie between the Hopf point and span[1]."""
@@ -75,9 +82,9 @@ class Auto:
         Cycles are followed in steps of at most `step`, up to the `longest` period.
         """
         stops = {1: list(self.span), 11: longest}
-        careful = {"ISP": 2, "ILP": 1, "UZSTOP": stops, "NMX": 1000}
+        careful = {"ISP": 2, "ILP": 1, "UZSTOP": stops, "NMX": 700}
         careful |= {"EPSL": 1e-9, "EPSU": 1e-9, "EPSS": 1e-7, "ITMX": 20, "ITNW": 12, "NWTN": 12}
-        cycles = careful | {"IPS": 2, "ICP": [1, 11], "NTST": 60, "NCOL": 5, "THL": {11: 0.0}}
+        cycles = careful | {"IPS": 2, "ICP": [1, 11], "NTST": 60, "NCOL": 7, "IPLT": -1, "THL": {11: 0.0}}
         cycles |= {"DS": step / 20, "DSMAX": step}
         found = []
 
@@ -85,7 +92,10 @@ class Auto:
             (self.folder / "fort.3").write_bytes(source)
             self._run(**constants)
             rows = [line.split() for line in (self.folder / "fort.7").read_text().splitlines()]
-            special = [row for row in rows if row[0] != "0" and _type(row) in _SPECIAL]
+            rows = [row for row in rows if row[0] != "0"]
+            if constants["IPS"] == 2:
+                rows = _until_it_shrinks(rows)
+            special = [row for row in rows if _type(row) in _SPECIAL]
             found.extend((_SPECIAL[_type(row)], float(row[4])) for row in special)
             return (self.folder / "fort.8").read_bytes(), {int(row[3]): _SPECIAL[_type(row)] for row in special}
 

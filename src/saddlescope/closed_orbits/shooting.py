@@ -23,6 +23,7 @@ from .floquet import by_liouville, by_monodromy
 from .loops import GROWTH_ERROR, TURN_WEIGHT, WINDINGS, Cycle, Loop, attracts
 
 _SHARE_WEIGHT = 0.25  # Of a piece's share of the period, among the unknowns.
+_SMALL_VARIABLE = 1e-4  # Of the largest: the error of the whole vector would leave a smaller one too few digits.
 _NUDGE = 1e-7  # Along the tangent, to carry it over to a new mesh by a difference.
 _REPELS = 3  # The logarithm of a multiplier above which a planar cycle is better run backwards.
 _LARGEST_LOG = 700  # whose exponential is a double
@@ -67,7 +68,9 @@ class Shooting(Loop):
         widths = np.sqrt(squares.clip(max(squares[-2], EPS / 2 * squares[-1]) + TINY))
         self._to_round = (axes / widths).T
         self._from_round = axes * widths
-        self._segments = Segments(system, self.index)
+        sizes = np.abs(outline).max(axis=0)
+        uneven = ((sizes > 0) & (sizes < _SMALL_VARIABLE * sizes.max())).any()
+        self._segments = Segments(system, self.index, componentwise=bool(uneven or chart.variables.size))
         if chart.variables.size:
             self._segments = ChartedSegments(self._segments, chart)
 

@@ -11,7 +11,7 @@ from .instructions import GraphFunction
 from .llvm import Body, Index, Module
 from .routines import invoke, new_body
 
-_SMALL = 4000  # operations, up to which optimising is quick
+_SMALL = 4800  # operations, up to which optimising is quick
 _VAST = 100_000  # operations, beyond which it never pays
 _LONG = 50_000  # steps that take about as long as optimising the code of one
 _CACHE_LINE = 64  # bytes

@@ -49,6 +49,8 @@ class Integrator:
     """The size at which an orbit is stopped."""
     linearised: Function | None = None
     """For the implicit rule: the velocity of z, in a form that can be differentiated."""
+    componentwise: bool = True
+    """Whether a component far smaller than the others keeps its digits, at some cost."""
     jumps: bool = False
     """Whether the velocity may have kinks or be discontinuous."""
     settle: Function = lambda state: state
@@ -127,7 +129,7 @@ class Integrator:
         overshoot = size(self.settle(state + move) - (state + move))
         rounding = _ROUNDING * (_IMPLICIT_GAIN if self.linearised else 1)
         whole = self.tolerance * size(move) + rounding * size(state) + self.floor
-        bound = self.field and engine.rounding(self.field)
+        bound = engine.rounding(self.field) if self.field and self.componentwise else None
         if bound is None:
             return (size(error) + 1e-2 * overshoot) / whole
         z = state[:n]

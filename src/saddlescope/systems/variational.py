@@ -41,11 +41,12 @@ class Segments:
     of its own, so that the code is no larger than one Jacobian product.
     """
 
-    def __init__(self, system: Flow, index: int | None) -> None:
+    def __init__(self, system: Flow, index: int | None, componentwise: bool = True) -> None:
         """`index` is the place in p of a parameter to differentiate by."""
         self.system = system
         self.jumps = not system.game.smooth
         self.index = index
+        self._componentwise = componentwise
         n = system.n
         self._columns = np.eye(n if index is None else n + 1, n + 1)
         self._carried = len(self._columns) if n == 2 else 1
@@ -54,7 +55,8 @@ class Segments:
     def _iterator(self, implicit: bool) -> Iterator:
         system, step = self.system, partial(self._step, implicit=implicit)
         sizes = self._size + CLOCK, system.p.shape[-1] + self._carried + 2
-        return system.cached(f"segments {self.index} {implicit}", lambda: system.engine.iterator(step, *sizes, True))
+        name = f"segments {self.index} {self._componentwise} {implicit}"
+        return system.cached(name, lambda: system.engine.iterator(step, *sizes, True))
 
     def _velocity(self, w: Array, p: Array) -> Array:
         """Of z, the tangents and the divergence. p is followed by its change along each tangent, and by the sense."""
@@ -89,6 +91,7 @@ class Segments:
             tolerance=TOLERANCE,
             floor=TINY,
             linearised=(lambda z: p[-2] * field.trace(z, values)) if implicit else None,
+            componentwise=self._componentwise,
             jumps=self.jumps,
             excess=excess,
         )
