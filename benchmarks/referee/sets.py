@@ -190,7 +190,7 @@ def _points(loop: Loop, answer: dict) -> Grade:
         return Grade(WRONG, "a listed point is not a solution")
     if case.family == "simplices":
         payoffs = nashpy.Game(-values["A"] - values["c"][:, None], -values["B"] - values["d"])
-        if len(list(payoffs.support_enumeration())) > len(z):
+        if len(list(payoffs.vertex_enumeration())) > len(z):
             return Grade(SILENT if "every-face-solved" in answer["note_codes"] else SAID, "Nashpy has more equilibria")
     if not len(z):
         return Grade(UNSURE, "no point is listed")
