@@ -25,6 +25,7 @@ _ROUGH_DRIFT, _ROUGH_RETURN, _ROUGH_NUDGE = 1e-4, 5e-4, 0.05
 _ROUGH_WINDOW = 2**17
 _LATE = 1 / 4  # of the budget
 _CHAOS_WINDOW = 2**19  # Steps in a window that outlasts most transient chaos. A small budget gives a share of its own.
+_TOO_DEEP = 500  # An integrator's error grows with the logarithms of the weights, until it can pass for separation.
 _CALM = 2  # Windows without a new record near the edge of a simplex, before which an orbit isn't known to be bounded.
 _BOUNDED = 0.25  # The drift of a chaotic orbit's averages, which settle only like the root of the window.
 
@@ -139,6 +140,9 @@ def chaos(batch: Batch, rows: Ints) -> None:
     history.separating[:] = False
     long = before[rows] | (window.cost[rows] >= min(_CHAOS_WINDOW, batch.stepper.budget // 16))
     long &= history.since_record[rows] > _CALM
+    if batch.system.constraint.mirror and not batch.system.discrete:
+        depth = batch.system.constraint.depth(window.last[rows, : batch.system.n])
+        long &= depth.max(axis=1, where=np.isfinite(depth), initial=0) < _TOO_DEEP
     rows = rows[long & (window.drift[rows] < _BOUNDED) & (window.sharpness[rows] == 0)]
     if rows.size and window.ticks >= BRIEF:
         strides, growth = exponential_stride(batch, rows)

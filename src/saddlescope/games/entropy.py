@@ -53,7 +53,8 @@ class EntropicSimplex(Simplex):
 
     @np.errstate(all="ignore")
     def offset(self, z: Floats, other: Floats) -> Floats:
-        return np.where(z > 0, self.depth(z) - self.depth(other), 0.0)
+        """Weights below the floor are left out: their logarithms are so large that rounding would swamp the rest."""
+        return np.where(z > _FLOOR, self.depth(z) - self.depth(other), 0.0)
 
     def traced_projection(self, engine: Engine, z: Array) -> Array:
         """A mirror step never leaves the simplex."""
