@@ -150,3 +150,11 @@ def test_a_result_survives_pickling(verb, options):
 def test_an_orbit_that_only_rounding_moves_has_converged():
     game = formula("0.001 (x - 0.7)^2 + (x - 0.7)(y - 0.3)")
     assert run(game, AGDA(0.5), (0.7 + 1e-12, 0.3), budget=2**16).fate == "converges"
+
+
+def test_memory_that_feeds_back_through_the_game_rests_at_a_solution():
+    game = formula("x*y + 2*a*x + 2*a*y - 2*y^2 + 2*b*x*y^2", {"a": 1.54597, "b": 0.00110511})
+    (point,) = ss.analyze(game, "alex(step=43.82)", start=(1825.54, -449.33), advice=False).points
+    found = point.methods["alex"]
+    assert found.reason is None
+    assert found.spectral_radius > 1

@@ -172,17 +172,24 @@ class Map(System):
         return self.engine.concat([z, *self.method.start(oracle, z), *clock])
 
     def rest(self, z: Floats) -> Floats:
-        """By a few chord iterations, of which one is enough where the memory is linear."""
+        """By a few chord iterations, of which one is enough where the memory is linear.
+
+        Their slope is that of another game, which is wrong if the memory feeds back through F. So one that makes
+        matters worse is not taken.
+        """
         w = self.start(z)
         if not self.method.memory:
             return w
+        change = self.motion(w)[..., self.n :]
         for _ in range(4):
-            change = self.motion(w)[..., self.n :]
-            change[~np.isfinite(change).all(axis=-1)] = 0
             if not change.any():
                 break
-            by_vector = change.reshape(*change.shape[:-1], -1, self.n)
-            w[..., self.n :] -= (np.linalg.pinv(self._memory()) @ by_vector).reshape(change.shape)
+            by_vector = np.nan_to_num(change).reshape(*change.shape[:-1], -1, self.n)
+            trial = w.copy()
+            trial[..., self.n :] -= (np.linalg.pinv(self._memory()) @ by_vector).reshape(change.shape)
+            after = self.motion(trial)[..., self.n :]
+            better = np.abs(after).max(axis=-1, keepdims=True) < np.abs(change).max(axis=-1, keepdims=True)
+            w, change = np.where(better, trial, w), np.where(better, after, 0)
         return w
 
     def _memory(self) -> Floats:
