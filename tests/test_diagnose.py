@@ -22,6 +22,7 @@ from torch.optim import SGD, Adam, AdamW, RMSprop
 
 import saddlescope as ss
 from saddlescope.numerics.krylov import Arnoldi
+from saddlescope.stability.judge import FlowModes, causes
 from saddlescope.training.ends import ends
 
 torch.set_num_threads(1)
@@ -625,3 +626,9 @@ def test_products_count_the_mean_and_each_batch_once():
     optimizers = [SGD([x], 0.1), SGD([y], 0.1)]
     one = ss.diagnose(losses, optimizers).products
     assert ss.diagnose(lambda _: losses(), optimizers, batches=range(10)).products == 11 * one
+
+
+def test_a_mode_that_leaves_under_a_short_step_has_overshot_nothing():
+    flow = FlowModes(values=np.array([0.01 + 0j]), vectors=np.ones((1, 1), complex), error=np.zeros(1))
+    found, _ = causes(np.array([0.26 + 0.16j, -2.5]), np.ones((1, 2), complex), flow, short=0.5)
+    assert found.tolist() == ["negative curvature", "overshoot"]

@@ -158,7 +158,7 @@ def causes(
         (origins.real < -flow.error[nearest], "negative curvature"),
         (np.abs(origins.imag) > np.abs(origins.real), "rotation"),
         (origins.real < 0, "negative curvature"),
-        # A mode that creeps away without turning under a step that stops short, has overshot nothing.
+        # A mode that moves outward more than it turns, under a step that stops short, has overshot nothing.
         ((increments.real > 0) & (np.abs(origins) < short), "negative curvature"),
     ]
     return np.select([test for test, _ in tests], [cause for _, cause in tests], "overshoot"), origins
