@@ -84,7 +84,7 @@ class Auto:
         stops = {1: list(self.span), 11: longest}
         careful = {"ISP": 2, "ILP": 1, "UZSTOP": stops, "NMX": 700}
         careful |= {"EPSL": 1e-9, "EPSU": 1e-9, "EPSS": 1e-7, "ITMX": 20, "ITNW": 12, "NWTN": 12}
-        cycles = careful | {"IPS": 2, "ICP": [1, 11], "NTST": 60, "NCOL": 7, "IPLT": -1, "THL": {11: 0.0}}
+        cycles = careful | {"IPS": 2, "ICP": [1, 11], "NTST": 60, "NCOL": 5, "IPLT": -1, "THL": {11: 0.0}}
         cycles |= {"DS": step / 20, "DSMAX": step}
         found = []
 
