@@ -307,3 +307,9 @@ def test_numpy_functions(function):
 def test_functions_that_cannot_be_traced_are_refused(function, message):
     with pytest.raises(ss.InputError, match=message):
         ss.Game.from_function(function, 1.0, 1.0)
+
+
+@pytest.mark.parametrize("text", ["(x-1)^+ - y^2", "(x-1)^+ + x y", "(x)^- - y^2", "x^+ y", "x^+-y^2", r"2\y^2 + x"])
+def test_a_positive_part_or_a_left_division_is_no_power_or_product(text):
+    with pytest.raises(ss.InputError, match=r"positive or negative part|left division"):
+        ss.Game.from_formula(text)

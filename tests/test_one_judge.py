@@ -158,3 +158,39 @@ def test_memory_that_feeds_back_through_the_game_rests_at_a_solution():
     found = point.methods["alex"]
     assert found.reason is None
     assert found.spectral_radius > 1
+
+
+@pytest.mark.parametrize("method", [GDA(0.1), OGDA(0.1)], ids=str)
+@pytest.mark.parametrize("span", [(-1, 2), (0, 1)])
+def test_a_corner_is_a_boundary_event_whatever_the_range(method, span):
+    game = formula("-a x^2/2 + x y - y^2/2 + 0.2x", {"a": 0}).with_bounds({"x": (-1, 1), "y": (-0.5, 0.5)})
+    found = [e for e in ss.bifurcate(game, method, vary={"a": span}).bifurcations if e.model == "map"]
+    assert [(e.type, e.value) for e in found] == [("boundary", approx(value)) for value in (0.3, 0.6, 0.7)]
+
+
+def test_curves_of_a_point_beyond_the_default_box():
+    game = formula("(x - 15)^2/2 + a (x - 15) y - y^2/2", {"a": 0})
+    plane = ss.phase(game, GDA(), vary={"a": (0, 3), "step": (0.1, 1)}, resolution=1)
+    ((a, step),) = [curve.values.T for curve in plane.curves if curve.model == "map"]
+    assert step == approx(2 / (1 + a**2))
+
+
+def test_a_curve_that_leaves_a_given_box_says_so():
+    game = formula("x^2/2 + (x - 1)^4/40 - a x - y^2/2", {"a": 0})
+    options = {"vary": {"a": (0, 300), "step": (0.05, 0.2)}, "resolution": 1}
+    boxed, free = ss.phase(game, GDA(), box=(-10, 10), **options), ss.phase(game, GDA(), **options)
+    assert "curve-stops" in [note.code for note in boxed.notes]
+    (flip,) = [curve for curve in free.curves if curve.type == "flip"]
+    assert flip.values[:, 1].min() == approx(0.05)
+
+
+def test_an_attractor_that_no_start_reaches_is_named():
+    game = formula("x^2/2 - 0.05 exp(-((x - 0.95)/0.01)^2) - y^2/2")
+    (note,) = ss.basins(game, GDA(0.001), box=(-1, 1), resolution=8).notes
+    assert note.details["points"] == [approx([0.94904, 0], abs=1e-5)]
+
+
+def test_a_cycle_through_a_barrier_says_so():
+    game = formula("x^2/2 - y^2/2 - 0.1 log(x) + 2x").with_bounds({"x": (0, 3)})
+    assert run(game, GDA(0.1), (1, 0)).through_pole
+    assert not run(formula("x y").with_bounds({"x": (-1, 1), "y": (-1, 1)}), GDA(0.5), (1, 0)).through_pole

@@ -17,13 +17,14 @@ from ..systems import System
 from ..systems.linearisation import spectra_on_any_face
 from ..systems.ranges import Range
 from ..systems.stationarity import Stationary
-from .branches import Branch
+from .branches import CORNER, Branch
 
 Stretch = tuple[float, float]
 
 _POINT_ERROR = 64 * EPS  # Relative: the corrector stops within a few roundings, and the unknowns are then rescaled.
 _ON_A_KINK = 1e-9  # A crossing at a kink is located by bisection, on a branch that is itself known to about this.
 _SAME_VALUE = 1e-7  # Of the range: where branches meet, each locates the place to half the digits.
+_OFF_THE_CORNER = 1e-3  # Of a step: far beyond the error with which a corner is located.
 _ZERO = 1e-11  # Of the range: an end of a stretch that is this small is 0 within its error.
 _CHEAP_SPECTRUM = 20  # Up to this size, eigenvalues cost less than the steps along the branch.
 _CLOSE = 1e-4 * np.arange(
@@ -98,6 +99,9 @@ class Along:
         if self.system.size <= _CHEAP_SPECTRUM and not self.leading:
             # Uneven spacing keeps a regular ripple from hiding.
             places = np.union1d(places, places[:-1] + np.random.default_rng(0).uniform(0.25, 0.75, len(places) - 1))
+        # At a corner itself nothing presses on the bound, so rounding would choose whose modes are seen.
+        for end, i, inward in zip(self.branch.ends, (0, -1), (1, -1), strict=True):
+            places[i] += inward * _OFF_THE_CORNER if end is CORNER else 0
         return Scan(self.spectra, places, self.leading)
 
     def sharpened(self, crossing: Crossing) -> tuple["Along", Crossing]:
@@ -146,7 +150,7 @@ class Along:
     def stable(self) -> list[Stretch]:
         """The stretches of the parameter over which the point attracts."""
         span, scan = self.span, self.scan
-        cuts = [scan.places[0], *(c.at for c in scan.crossings if 0 in c.modes), scan.places[-1]]
+        cuts = [0, *(c.at for c in scan.crossings if 0 in c.modes), len(self.branch.nodes) - 1]
         stretches = []
         for a, b in pairwise(cuts):
             inside = (a <= scan.places) & (scan.places <= b)

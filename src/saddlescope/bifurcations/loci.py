@@ -31,8 +31,11 @@ class Locus(Curve):
 
     tolerance = 1e-10
 
-    def __init__(self, system: System, spans: list[Range], box: Floats, event: Bifurcation, seed: Floats) -> None:
-        """`seed` is the event in these unknowns."""
+    def __init__(
+        self, system: System, spans: list[Range], box: Floats, event: Bifurcation, seed: Floats, confined: bool
+    ) -> None:
+        """`seed` is the event in these unknowns. Unless it is `confined`, the box only sets the scale."""
+        self._confined = confined
         self.system = system
         self.spans = spans
         self.event = event
@@ -62,7 +65,7 @@ class Locus(Curve):
         return self._equations.project(self._lifted(u))
 
     def inside(self, u: Floats) -> bool:
-        return self._equations.inside(self._lifted(u))
+        return not self._confined or self._equations.inside(self._lifted(u))
 
     def system_at(self, u: Floats) -> System:
         values = self.values(u)

@@ -20,6 +20,7 @@ from .survey import FEW_VARIABLES, Survey, Systems
 
 _LINES = (0.013, 0.347, 0.659, 0.989)  # Of each axis, off its round values.
 _SLICES = np.array([0.0, 1.0, 0.509])  # Of each line. The lines that cross it search the plane in between.
+_AT = 1e-4  # Of each range: an end this close to the edge or to a point is there.
 _MOST_CURVES = 60
 _WORK = WORK / 64  # For the proof that no branch on a line is missed. It settles most planar games.
 
@@ -46,26 +47,39 @@ class SpecialPoint:
 
 
 def curves_in_plane(
-    systems: Systems, spans: list[Range], box: Floats
+    systems: Systems, spans: list[Range], box: Floats, beyond: bool
 ) -> Iterator[tuple[BifurcationCurve, list[SpecialPoint]]]:
-    """Every curve that one of a few lines across the plane meets."""
+    """Every curve that one of a few lines across the plane meets; with `beyond`, of points outside the box too."""
     by_name = {(label, system.model): system for label, system in systems}
     traced: list[Chain[Locus]] = []
-    for event, seed in _on_lines(systems, spans, box):
+    for event, seed in _on_lines(systems, spans, box, beyond):
         if any(_kind(chain.curve.event) == _kind(event) and chain.holds(seed) for chain in traced):
             continue
-        if chain := Locus(by_name[event.method, event.model], spans, box, event, seed).trace():
+        if chain := Locus(by_name[event.method, event.model], spans, box, event, seed, confined=not beyond).trace():
             traced.append(chain)
             yield _described(chain)
         if len(traced) == _MOST_CURVES:
             return
 
 
+def loose_ends(curve: BifurcationCurve, special: list[SpecialPoint], spans: list[Range]) -> Iterator[Floats]:
+    """Those that are neither on the plane's edge nor at a special point, of a curve that doesn't close."""
+
+    def places(values: Floats) -> Floats:
+        return np.array([span.place(value) for span, value in zip(spans, values, strict=True)])
+
+    for end, other in (curve.values[[0, -1]], curve.values[[-1, 0]]):
+        on_the_edge = np.minimum(places(end), 1 - places(end)).min() < _AT
+        met = (np.abs(places(values) - places(end)).max() < _AT for values in (other, *(s.values for s in special)))
+        if not (on_the_edge or any(met)):
+            yield end
+
+
 def _kind(event: Bifurcation) -> tuple[str, str, Type]:
     return event.method, event.model, event.type
 
 
-def _on_lines(systems: Systems, spans: list[Range], box: Floats) -> Iterator[tuple[Bifurcation, Floats]]:
+def _on_lines(systems: Systems, spans: list[Range], box: Floats, beyond: bool) -> Iterator[tuple[Bifurcation, Floats]]:
     """The events on each line, each with its place in the unknowns of a `Locus`."""
     lines = _LINES if systems[0][1].n <= FEW_VARIABLES else (_LINES[0], _LINES[-1])
     for moving, line in product((0, 1), lines):
@@ -73,7 +87,7 @@ def _on_lines(systems: Systems, spans: list[Range], box: Floats) -> Iterator[tup
         t = float(fixed.place(fixed.spaced(np.array(line))))
         on_line = [(label, system.changed(fixed.index(system), fixed.value(t))) for label, system in systems]
         slices = span.place(span.spaced(_SLICES)).clip(0, 1).tolist()
-        for event in Survey(on_line, span, box, None, work=_WORK, slices=slices).events:
+        for event in Survey(on_line, span, box, None, beyond=beyond, work=_WORK, slices=slices).events:
             if event.type != "boundary":
                 yield event, np.insert(event.u, len(event.u) - moving, t)
 

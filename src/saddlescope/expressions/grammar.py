@@ -130,14 +130,22 @@ class Grammar:
         return Expr("exp", exponent) if is_euler else Expr("pow", base, exponent)
 
     def _check_superscript(self) -> None:
-        """Refuse what is raised but is no exponent: x^T, and the index in x^{(1)}."""
+        """Refuse what is raised but is no exponent: x^T, the positive part x^+, and the index in x^{(1)}."""
         cursor = self.cursor
+        if cursor.next.kind in ("+", "-") and not self._signs_an_exponent():
+            raise Refusal(cursor.next.at, "This looks like a positive or negative part. Write relu(t), or t^(-2).")
         inside, pairs = cursor.lone() or (cursor.next, 0)
         if pairs > 1 and inside.kind in ("number", "name"):
             raise Refusal(cursor.next.at, "This could be an index or a power. Write x1 for a component, or x^2.")
         is_word = len(inside.text) > 1 and (self.scope.knows(inside.name) or is_function(inside.name))
         if inside.text.startswith("T") and not is_word and cursor.next.kind != "(":
             raise Refusal(inside.at, f"This looks like a transpose; for a power, write ^(T). {VECTORS}")
+
+    def _signs_an_exponent(self) -> bool:
+        sign, following = self.cursor.next, self.cursor.peek(1)
+        if following.gap is not Gap.NONE or following.kind in ("+", "-"):
+            return False
+        return sign.kind == "-" or following.kind == "number"
 
     def _may_run_on(self, base: Expr, exponent: Expr) -> bool:
         """x^2y is x²·y to everyone, but e^2x and x^ab may well mean e^(2x) and x^(ab)."""

@@ -159,6 +159,7 @@ _GAPS = {"unseen": Gap.NONE, "space": Gap.SPACE, "wide": Gap.WIDE, "line": Gap.L
 
 # Traces of what copying does to a formula, or brings along with it.
 _DAMAGE = {
+    r"(?<=[\w)])\\[A-Za-z](?![A-Za-z])": "This looks like MATLAB's left division. Write a\\b as b/a.",
     r"(?<![A-Za-z\\])e[−–](?=\S)|(?<![0-9.])10[−–](?=[0-9])": (
         "An exponent may have been lost in copying. Write e^(-x) or 1e-3, or put spaces round the minus."
     ),

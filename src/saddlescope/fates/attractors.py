@@ -9,6 +9,7 @@ import numpy as np
 
 from ..engines.sieve import ESCAPED, RUNNING, Trap
 from ..numerics.arrays import Floats, Ints
+from ..stability.local import Local
 from ..stability.search import find_points
 from ..systems import System
 from ..systems.orbits import Stepper
@@ -67,7 +68,16 @@ class Attractors:
         self._widths = np.ptp(box, axis=0)
         self._untrapped: list[tuple[traps.Shape, Averages]] = []
         points = find_points(system, box, effort=1 / 128).points
+        self._points = points
         self._stationary = np.reshape([point.z for point in points], (-1, system.n))
+
+    def unreached(self) -> list[Floats]:
+        """The stationary points in the box that attract, but that no orbit has come to."""
+        if self.system.clock or self.sorter.families:  # The points that orbits reach aren't then told apart.
+            return []
+        reached = np.reshape([a.outcome.point for a in self.found if a.outcome.point is not None], (-1, self.system.n))
+        others = [p for p in self._points if not (np.abs(reached - p.z) <= _OWN_POINT * self._widths).all(axis=1).any()]
+        return [point.z for point in others if Local.of(self.system, point).attracts]
 
     def explore(
         self,

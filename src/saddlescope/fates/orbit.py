@@ -315,7 +315,12 @@ class Orbit(Batch):
             steps_per_turn=turning.steps_per_turn,
             period=turning.period,
             torus=turning.irregular == "torus",
+            through_pole=self.system.constraint.binds and not self._field_is_finite(turning.states),
         )
+
+    def _field_is_finite(self, states: Floats) -> bool:
+        z = states[:, : self.system.n]
+        return bool(np.isfinite(self.system.field(z[~self.system.constraint.inner(z).all(axis=1)])).all())
 
     def _turning(self) -> rotation.Turning:
         states, averages = self._paths[-1], self.window.averages[0]

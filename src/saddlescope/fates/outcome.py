@@ -30,6 +30,8 @@ class Outcome:
     """In steps for a periodic orbit of a map, and in time for a flow."""
     torus: bool | None = None
     """Whether a cycling orbit has no single frequency."""
+    through_pole: bool | None = None
+    """Whether a cycle lands on a bound where F is infinite, and is thrown from there to another bound."""
     exponent: float | None = None
     exponent_error: float | None = None
     cloud: float | None = None

@@ -197,6 +197,9 @@ def _notes(game: Game, maps: dict[str, Labelling], layout: Starts, interrupted: 
         yield Reason("one-slice")
     if any(each.attractors and len(each.attractors.found) >= MAX_ATTRACTORS for each in maps.values()):
         yield Reason("too-many-attractors", count=MAX_ATTRACTORS)
+    for method, each in maps.items():
+        if not interrupted and each.attractors and (points := each.attractors.unreached()):
+            yield Reason("attractor-not-reached", method=method, points=[z.tolist() for z in points])
     yield from (Reason("labels-doubtful", method=method) for method, each in maps.items() if each.doubtful)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..bifurcations.plane import BifurcationCurve, SpecialPoint, curves_in_plane
+from ..bifurcations.plane import BifurcationCurve, SpecialPoint, curves_in_plane, loose_ends
 from ..bifurcations.survey import having, systems_for
 from ..errors import InputError, whole
 from ..fates.census import FATES, Census, Fate
@@ -111,7 +111,7 @@ def phase(
     z = start_for(game, start)
     if not dense:
         notes.append(Reason("curves-need-matrices"))
-    elif ((z < corners[0]) | (z > corners[1])).any():
+    elif box is not None and ((z < corners[0]) | (z > corners[1])).any():
         notes.append(Reason("start-outside-box"))
     default = min(map(_default_resolution, own.values()))
     resolution = whole(default if resolution is None else resolution, "The resolution", 1, 4096)
@@ -125,9 +125,10 @@ def phase(
     checked, interrupted = 0, False
     try:
         if dense:
-            for curve, points in curves_in_plane(systems, spans, corners):
+            for curve, points in curves_in_plane(systems, spans, corners, beyond=box is None):
                 curves.append(curve)
                 special += points
+                notes += [Reason("curve-stops", values=end.tolist()) for end in loose_ends(curve, points, spans)]
         for label, found in cells.items():
             axes = [
                 (span.index(own[label]), ticks) for span, ticks in zip(spans, _ticks(spans, resolution), strict=True)

@@ -55,6 +55,12 @@ def _nears_boundary(depth: float) -> str:
     return f"it never settles, and its weights keep coming back from ever nearer 0, last from 1e-{depth / log(10):.0f}"
 
 
+def _not_reached(method: str, points: list[list[float]]) -> str:
+    shown = ", ".join(f"({', '.join(f'{value:.7g}' for value in point[:6])})" for point in points[:3])
+    more = f" and {len(points) - 3} more" if len(points) > 3 else ""
+    return f"{method} is also attracted to {shown}{more}, which no start was seen to reach. Try more starts."
+
+
 def _fluid_limit_differs(size: float, fate: str, why: Reason) -> str:
     does = f"is {fate}" if fate in ("chaotic", "undecided") else fate.replace("boundary", "nears the edge")
     return f"the run stays within {size:.3g} of its mean, but from there its fluid limit {does}: {why}"
@@ -95,7 +101,7 @@ _MINIBATCHES: dict[str, str | Callable[..., str]] = {
     "noisy-orbit": "the run follows an orbit of its fluid limit, with noise; its own size is {size:.3g}",
     "fluid-limit-differs": _fluid_limit_differs,
 }
-_MANY_ORBITS = {
+_MANY_ORBITS: dict[str, str | Callable[..., str]] = {
     "family-of-orbits": "a family of neutral orbits: each start keeps to its own",
     "family-of-points": "a continuum of stationary points: each start reaches its own",
     "starts-stall": "these starts come to rest where nothing attracts, exactly or by rounding",
@@ -108,10 +114,15 @@ _MANY_ORBITS = {
     "starts-interrupted": "Interrupted: the starts that were not reached are undecided.",
     "one-slice": "These shares are of one slice. For those of the whole box, ask for a number of samples.",
     "too-many-attractors": "Only the first {count} attractors are told apart. Narrow the box.",
+    "attractor-not-reached": _not_reached,
     "labels-doubtful": "Runs without traps kept finding wrong labels for {method}, so some may remain. Narrow the box.",
     "cells-interrupted": "Interrupted: the cells that were not reached are undecided.",
     "cells-undecided": "A larger budget may decide more cells; a run at one cell's values says why it is undecided.",
     "start-outside-box": "The start lies outside the box, and curves are traced only for the points inside it.",
+    "curve-stops": (
+        "A curve stops at ({values[0]:.5g}, {values[1]:.5g}), where its point leaves the box, meets a bound, or can't "
+        "be followed. It may go on."
+    ),
     "curves-need-matrices": "Curves are traced only for games of up to 200 variables; use bifurcate along a line.",
 }
 WORDS = {**_ONE_ORBIT, **_MINIBATCHES, **_MANY_ORBITS}

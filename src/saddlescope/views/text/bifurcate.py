@@ -44,7 +44,7 @@ def headline(result: Bifurcations) -> Iterator[str]:
     for own in result.attracting:
         owner = who(own.method, own.model)
         for edge in own.edges:
-            yield f"- Yet {owner} gains or loses its attracting point near {span.name} = {num(edge, 4)}."
+            yield f"- Near {span.name} = {num(edge, 4)}, the point that attracts {owner} is lost, or can't be followed."
     if result.reason:
         yield result.reason
 

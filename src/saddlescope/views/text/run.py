@@ -61,6 +61,8 @@ def fate(outcome: Outcome) -> str:
     kind = "on an attracting cycle" if outcome.attracting else "on an orbit that doesn't attract"
     if outcome.attracting and outcome.torus:
         kind = "on an attracting set with several frequencies"
+    if outcome.through_pole:
+        kind += " through a bound where F is infinite"
     timing = [f"period {num(outcome.period)}"] if outcome.period else []
     if outcome.steps_per_turn and outcome.steps_per_turn != outcome.period:
         timing.append(f"{num(outcome.steps_per_turn)} steps per turn")
