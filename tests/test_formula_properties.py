@@ -17,7 +17,7 @@ EVERY_VARIABLE = ("mul", ("add", "x1", "x2"), ("sub", "y1", "y2"))
 
 
 def read(text):
-    source = read_formula(text, "objective", list(PARAMS), None, None)
+    source = read_formula(text, "objective", list(PARAMS), None, None, None)
     assert source.variables == VARIABLES, text
     return float(lower(source.written, VALUES)[0])
 

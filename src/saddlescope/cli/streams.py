@@ -22,15 +22,21 @@ _SPELLINGS = {
     "≻": ">",
     "⪯": "<=",
     "⪰": ">=",
+    "∝": "~",
+    "Σ": "sum",
     "→": "->",
     "∞": "inf",
     "√": "sqrt",
     "∇": "grad ",
     "‖": "||",
+    "⟨": "<",
+    "⟩": ">",
     "′": "'",
     "λ": "lambda",  # Unicode's name for it has no b.
     "\N{COMBINING DOT ABOVE}": "'",
     "\N{COMBINING TILDE}": "~",
+    "\N{COMBINING MACRON}": "_bar",
+    "\N{COMBINING CIRCUMFLEX ACCENT}": "_hat",
 }
 
 

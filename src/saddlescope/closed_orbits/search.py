@@ -102,6 +102,9 @@ class CycleSearch:
         box, sorter = system.constraint.region(self.box), attractors.sorter
         if not (box[0] < box[1]).all():
             return
+        if sorter.families:  # No trap shortens those runs, so each costs what a whole `run` does.
+            self.notes.append(Reason("cycles-without-map", method=self.label, starts=len(self._starts)))
+            return
         trial = Grid.of(system.game, box, _TRIAL, None, None)
         count, spent = int(np.prod(trial.shape)), sorter.stepper.spent
         sorter.patient(trial(np.arange(count)), _LINGERING)

@@ -26,7 +26,7 @@ from .result import Problem, Result, Setting, verb
 
 _DENSE = 24
 _DRAWS = 4096
-_WORK = 5e7  # Noise on a formula is cheap to draw, so it gets as many draws as so many operations allow.
+_WORK = 1e8  # Noise on a formula is cheap to draw, so it gets as many draws as so many operations allow.
 _BATCH = 10
 
 
