@@ -24,6 +24,7 @@ def test_stable_steps_of_the_papers_examples():
     assert verdict(catalog("quartic-sub")).stable_steps == [approx((0, 0.00249609984), rel=1e-8)]
 
 
+@pytest.mark.slow
 def test_a_very_narrow_window_is_found():
     # EGM's two thresholds merge at this α; the window is where a cubic in s is negative.
     def cubic(alpha):
@@ -36,6 +37,7 @@ def test_a_very_narrow_window_is_found():
     assert verdict(catalog("quartic-super").with_params(alpha=merge + 1e-5)).stable_steps == [approx(expected)]
 
 
+@pytest.mark.slow
 def test_the_bilinear_game():
     game = formula("x y")
     assert (verdict(game, GDA(0.1)).verdict, verdict(game, GDA(1e-9)).verdict) == ("unstable", "unstable")
@@ -59,6 +61,7 @@ def test_a_point_that_attracts_although_the_condition_fails():
     assert verdict(catalog("non-nash"), norm=found.ode_contracting_norm).condition == "holds"
 
 
+@pytest.mark.slow
 def test_other_games():
     (point,) = ss.analyze(catalog("forsaken")).points
     assert point.point == approx([0.07802667, 0.41193385], abs=1e-8)
@@ -71,6 +74,7 @@ def test_other_games():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_the_margin_matches_the_closed_forms(seed):
     g, s = RandomGame(seed, 2 + seed % 2, 4 - 3 * (seed % 2)), 0.1
@@ -90,6 +94,7 @@ def test_the_margin_matches_the_closed_forms(seed):
         assert found.condition_margin == approx(np.linalg.eigvalsh(M)[0], abs=1e-12)
 
 
+@pytest.mark.slow
 def test_the_condition_says_whether_simulated_distances_fall():
     seen = set()
     for seed in range(12):
@@ -109,6 +114,7 @@ def test_the_condition_says_whether_simulated_distances_fall():
     assert seen == {"holds", "fails"}
 
 
+@pytest.mark.slow
 def test_all_points_and_their_kinds():
     points = ss.analyze(formula("x^4/4 - x^2/2 - y^4/4 + y^2/2"), GDA(0.1)).points
     assert {tuple(p.point): p.kind for p in points} == {
@@ -123,6 +129,7 @@ def test_degenerate_points_are_undecided(text):
     assert (point.kind, point.continuum, point.methods["gda"].verdict) == ("degenerate", 0, "undecided")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "pieces"),
     [
@@ -165,6 +172,7 @@ def test_points_on_a_bound_are_analysed_on_their_free_variables():
     assert "active set" in verdict(touching, GDA(0.1)).reason
 
 
+@pytest.mark.slow
 def test_remedies_are_the_thresholds_and_they_work():
     game = catalog("quartic-sub")
     fixes = {r.change: r for r in verdict(game, GDA(0.003)).remedies}
@@ -186,6 +194,7 @@ def test_attraction_to_a_point_that_is_no_minimax_is_warned_of():
     assert any("not a local minimax" in note for note in found.notes)
 
 
+@pytest.mark.slow
 def test_where_the_ode_can_be_trusted():
     result = ss.analyze(catalog("quartic-sub"))
     # The ODE turns at 2·20/(125² − 20²), and the method at 2·20/(125² + 20²).

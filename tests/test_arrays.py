@@ -23,6 +23,7 @@ def large(seed, n, m, shift):
     return g, ss.Game.from_jax(g.objective, np.full(n, 0.01), np.full(m, 0.01), {"rho": 0.0})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "n", "m"), [("gda", 1100, 900), ("agda", 130, 170), ("egm", 170, 130), ("momentum", 130, 100)]
 )
@@ -51,6 +52,7 @@ def test_matrix_free_results_against_dense_ones(name, n, m):
     assert not jax.config.jax_enable_x64
 
 
+@pytest.mark.slow
 def test_an_eigenvalue_that_does_not_converge_is_undecided():
     # Rotations at thousands of speeds, barely damped, lie along the circle too densely to tell apart.
     speeds = np.linspace(0.1, 3, 3000)
@@ -60,6 +62,7 @@ def test_an_eigenvalue_that_does_not_converge_is_undecided():
     assert "did not converge" in found.reason
 
 
+@pytest.mark.slow
 def test_a_matrix_free_bifurcation_is_that_of_the_small_game_inside():
     turn = np.linalg.qr(np.random.default_rng(0).normal(size=(150, 150))).Q
 
@@ -77,6 +80,7 @@ def test_a_matrix_free_bifurcation_is_that_of_the_small_game_inside():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "options"), CASES[:-1])
 def test_every_method_runs_on_a_large_game(name, options):
     g, game = large(1, 110, 100, 1.0)
@@ -85,6 +89,7 @@ def test_every_method_runs_on_a_large_game(name, options):
     np.testing.assert_allclose(run.states, iterate(name, g, start, 0.05, 3, **options), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_flax_and_equinox_parameters_as_they_are():
     generator, critic = nn.Dense(2), eqx.nn.MLP(2, "scalar", 3, 1, jnp.tanh, key=jax.random.key(0))
     weights, data = generator.init(jax.random.key(1), jnp.ones(2)), np.arange(8, dtype="float32").reshape(4, 2) / 8
@@ -100,6 +105,7 @@ def test_flax_and_equinox_parameters_as_they_are():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mean", "variance"), [(0.3, 1e-4), (-2, 0.49), (1, 0.51), (5, 400)])
 def test_the_gans_expectation_over_its_noise(mean, variance):
     def weighted(t):
@@ -112,6 +118,7 @@ def test_the_gans_expectation_over_its_noise(mean, variance):
     )
 
 
+@pytest.mark.slow
 def test_the_gan_against_its_two_by_two_blocks():
     images = np.random.default_rng(0).integers(0, 256, (300, 8, 8, 2), dtype=np.uint8)
     images[:, :4] = images[:, :1, :1, :1]
@@ -123,6 +130,7 @@ def test_the_gan_against_its_two_by_two_blocks():
     assert event.value == approx(np.roots([s, -(2 - s * c[0]), s / 4 - c[0]]).min(), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_minibatch_runs_are_reproducible_and_average_to_the_fluid_limit():
     game = ss.Game.from_catalog("gan-one-layer", "gaussian:1,2")
     a, b, other = (only(ss.run(game, EGM(0.2), steps=10, batch=10, seed=seed).runs).states for seed in (1, 1, 2))
@@ -142,6 +150,7 @@ def noisy_quadratic(size, multiplicative=0.0):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "options"), CASES[:-1])
 def test_every_method_takes_minibatches(name, options):
     game, method = noisy_quadratic(1), build(name, 0.05, **options)
@@ -149,6 +158,7 @@ def test_every_method_takes_minibatches(name, options):
     assert 0 < np.abs(big - fluid).max() < 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", [10, 100])
 def test_the_predicted_cloud_against_simulation(batch):
     game = ss.Game.from_catalog("gan-one-layer", "gaussian:1,2").with_params(alpha=0.3)
@@ -156,6 +166,7 @@ def test_the_predicted_cloud_against_simulation(batch):
     assert (run.fate, run.cloud) == ("converges", approx(predicted.size, rel=0.1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 20])
 def test_the_cloud_against_its_closed_form(size):
     s, batch, strength = 0.3, 4, 2.0
@@ -167,12 +178,14 @@ def test_the_cloud_against_its_closed_form(size):
     assert 300 < found.batch_for_accuracy < 450
 
 
+@pytest.mark.slow
 def test_noise_in_the_jacobian_can_undo_an_attracting_point():
     found = only(ss.cloud(noisy_quadratic(1, 4.0), GDA(0.3), batch=1).clouds)
     assert (found.verdict, found.size) == ("attracting", None)
     assert "mean square grow" in found.reason
 
 
+@pytest.mark.slow
 def test_a_noisy_cycle_is_not_a_cloud():
     def quartic(x, y):
         return (x * x - 1) * (x * x - 9) + 100 * x * y - (y * y - 1) * (y * y - 9)
@@ -184,6 +197,7 @@ def test_a_noisy_cycle_is_not_a_cloud():
     assert only(ss.run(game, EGM(0.002), batch=10).runs).fate == "cycles"
 
 
+@pytest.mark.slow
 def test_noise_in_the_jacobian_counts_where_no_kick_points():
     def objective(x, y, data):
         return data.mean() * x[0] ** 2 / 2 + (x[1:] @ x[1:] - y @ y) / 2
@@ -192,18 +206,21 @@ def test_noise_in_the_jacobian_counts_where_no_kick_points():
     assert "mean square grow" in only(ss.cloud(game, GDA(0.45), batch=1).clouds).reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [2, 110])
 def test_a_kink_in_a_jax_game_is_undecided(size):
     game = ss.Game.from_jax(lambda x, y: (x @ x - y @ y) / 2 - jax.nn.relu(x).sum(), np.zeros(size), np.zeros(size))
     assert only(ss.analyze(game, GDA(0.1), start=np.zeros(2 * size)).points[0].methods).verdict == "undecided"
 
 
+@pytest.mark.slow
 def test_newton_krylov_on_a_pure_rotation():
     speeds = np.linspace(0.01, 1, 110)
     game = ss.Game.from_jax(lambda x, y: x @ (speeds * y), np.full(110, 0.1), np.full(110, 0.1))
     assert np.abs(ss.analyze(game, GDA(0.1)).points[0].point).max() < 1e-10
 
 
+@pytest.mark.slow
 def test_a_jump_in_the_jacobian_is_undecided():
     game = ss.Game.from_jax(
         lambda x, y: 0.2 * x @ x - (jax.nn.relu(x) ** 2).sum() + 0.1 * x @ y - y @ y, np.zeros(110), np.zeros(110)
@@ -212,6 +229,7 @@ def test_a_jump_in_the_jacobian_is_undecided():
     assert (found.verdict, found.reason) == ("undecided", "the Jacobian jumps here")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("statistic", "fair"), [(jnp.mean, True), (jnp.std, False), (lambda a: a.sum() / 300, False)])
 def test_no_cloud_is_predicted_from_biased_minibatches(statistic, fair):
     rows = 1 + np.random.default_rng(0).normal(size=300)

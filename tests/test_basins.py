@@ -35,6 +35,7 @@ def test_the_repelling_circle_is_the_edge_of_the_basin():
     assert (radius[~inside].min(), radius[inside].max()) == approx((1.169835, 1.176451), abs=3e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [EGM(0.01), Momentum(0.01, beta=0.2), PPM(0.02)])
 def test_every_label_is_what_run_says(method):
     game = catalog("forsaken")
@@ -45,6 +46,7 @@ def test_every_label_is_what_run_says(method):
         assert result.attractors[result.labels[method.name].flat[row]].fate == run.fate
 
 
+@pytest.mark.slow
 def test_nested_cycles_are_distinct_and_each_is_one():
     k = "(x^2+y^2-1)(x^2+y^2-2)(x^2+y^2-3)/10"
     game = ss.Game.from_field(f"({k}) x - y; ({k}) y + x")
@@ -59,6 +61,7 @@ def test_a_saddle_is_no_attractor():
     assert (found[-1].fate, found[-1].attracting, found[-1].fraction) == ("stalls", False, approx(1 / 33))
 
 
+@pytest.mark.slow
 def test_chaos_has_basins_too():
     assert [fate for fate, *_ in ends(catalog("double-well"), GDA(1.5), box=(-2, 2), resolution=32)] == [
         "chaotic",
@@ -71,6 +74,7 @@ def test_leaving_the_box_is_not_divergence():
     assert ends(formula("x^2 + 30 x y - y^2/100"), AGDA(0.01), box=(-1, 1), resolution=16) == [("converges", True, 1)]
 
 
+@pytest.mark.slow
 def test_families_and_slow_divergence():
     assert ends(formula("x y"), AGDA(0.1), resolution=32) == [("cycles", False, 1)]
     assert ends(formula("x y"), GDA(1e-4), resolution=32) == [("diverges", None, 1)]
@@ -93,6 +97,7 @@ def test_a_small_attractor_beside_a_large_one_keeps_its_basin():
     assert (result.labels["gda"] == (z > 0.5)).all()
 
 
+@pytest.mark.slow
 def test_array_sized_games_run_batched():
     game = ss.Game.from_jax(
         lambda x, y: x[0] ** 4 / 4 - x[0] ** 2 / 2 + (x[1:] @ x[1:] - y @ y) / 2, jnp.zeros(150), jnp.zeros(150)
@@ -101,6 +106,7 @@ def test_array_sized_games_run_batched():
     assert sorted((round(a.point[0]), a.fraction) for a in found) == [(-1, 0.5), (1, 0.5)]
 
 
+@pytest.mark.slow
 def test_results_save_whole_and_convert(tmp_path):
     result = ss.basins(catalog("quartic-sub"), "gda,egm", box=(-2, 2), resolution=16)
     result.save(tmp_path / "map.npz")
@@ -142,6 +148,7 @@ def test_an_interrupt_keeps_the_finished_part(monkeypatch):
     assert 0 < shares["diverges"] < 0.5 < shares["undecided"]
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_answer_though_a_worker_dies():
     game, options = catalog("forsaken"), {"box": (-2, 2), "resolution": 1024}
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
@@ -171,6 +178,7 @@ def test_a_cluster_gives_the_same_answer_though_a_worker_dies():
     assert runs.shares["gda"] == {"converges": 0.5, "diverges": 0.5}
 
 
+@pytest.mark.slow
 def test_a_slow_drift_diverges_unless_something_far_out_stops_it():
     assert ends(formula("x + softplus(x) - y^2"), GDA(0.1), resolution=8) == [("diverges", None, 1)]
     assert ends(formula("sqrt(1 + (x + 3e4)^2) - y^2"), GDA(0.1), resolution=8) == [("converges", True, 1)]
@@ -181,6 +189,7 @@ def test_the_default_slice_avoids_an_invariant_plane():
     assert ends(game, GDA(0.1), box=(-1, 1), resolution=8) == [("cycles", True, 1)]
 
 
+@pytest.mark.slow
 def test_a_cycle_that_grazes_the_edge_of_its_basin():
     # Predator and prey: the cycle passes within 1e-4 of an axis, beyond which orbits escape.
     game = ss.Game.from_field("x y/(1 + x) - x(1 - x/5); y(0.3 - x/(1 + x))")
@@ -204,6 +213,7 @@ def plain_optimistic_labels(starts):
     return np.hypot(*z) > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("points_known", [True, False])
 def test_a_trap_that_holds_another_basin_is_caught(monkeypatch, points_known):
     if not points_known:
@@ -216,6 +226,7 @@ def test_a_trap_that_holds_another_basin_is_caught(monkeypatch, points_known):
     assert (result.labels["ogda"].ravel() == expected).all()
 
 
+@pytest.mark.slow
 def test_the_error_of_a_sampled_share_covers_the_truth():
     game, truth = formula("(x + 1)^2 (x - 1)^2 - y^2"), 0.25
     covered = []

@@ -64,6 +64,7 @@ def test_the_delayed_logistic_map():
     assert event.point == approx([0.5, 0.5])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "name"), [(5, "gda"), (1, "agda"), (1, "egm"), (3, "ogda"), (1, "momentum")])
 def test_the_coefficient_predicts_the_simulated_cycle(seed, name):
     game, method = RandomGame(seed, 2, 3, curvature=0.15, nonlinear=0.2).game(rho=0), build(name, 0.1)
@@ -79,6 +80,7 @@ def test_the_coefficient_predicts_the_simulated_cycle(seed, name):
     assert (cycle.shape[:, :5] ** 2).sum(axis=1).mean() == approx(2 * growth / -event.lyapunov, rel=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [2, 3, 6, 10])
 def test_planted_normal_forms_survive_a_change_of_coordinates(size):
     random = np.random.default_rng(size)
@@ -95,6 +97,7 @@ def test_planted_normal_forms_survive_a_change_of_coordinates(size):
     assert (event.value, event.frequency, event.lyapunov) == approx((0, omega, 2 * cubic / omega / stretch), abs=1e-9)
 
 
+@pytest.mark.slow
 def test_folds_and_branch_points():
     folds = events(formula("x^4/4 - x^2/2 - m x - y^2", {"m": 0}), Flow(), m=(-1, 1))
     assert [(e.type, e.value) for e in folds] == [("fold", approx(sign * 2 / 27**0.5)) for sign in (-1, 1)]
@@ -140,6 +143,7 @@ def test_a_strong_resonance():
     assert (event.frequency, event.criticality, event.lyapunov) == (approx(np.pi / 2), "resonant", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reach", [3, 30])
 def test_every_crossing_of_a_ripple(reach):
     game = field("sin(5a) x + y; sin(5a) y - x", {"a": 0})
@@ -154,6 +158,7 @@ def test_branches_that_nearly_meet_are_not_confused():
     assert sorted(np.sign(track.points).mean() for track in result.branches) == [-1, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("a", [-0.85, -0.69, -0.45, -0.25])
 def test_a_pitchfork_is_one_event(a):
     game = formula("x^4/4 - (a + b^2) x^2/2 - y^2", {"a": a, "b": 0})
@@ -161,6 +166,7 @@ def test_a_pitchfork_is_one_event(a):
     assert found == [("branch-point", approx(sign * (-a) ** 0.5, abs=1e-12)) for sign in (-1, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("power", [1, 2])
 def test_a_branch_point_on_a_curved_branch(power, seed):
@@ -172,6 +178,7 @@ def test_a_branch_point_on_a_curved_branch(power, seed):
     assert event.bracket[0] <= value <= event.bracket[1] < event.bracket[0] + 1e-8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("coupling", ["x y - y^2/2", "2 x y - 2 y^2"], ids=["double zero", "simple zero"])
 def test_a_pitchfork_is_one_branch_point(coupling):
     game = ss.Game.from_formula(f"a x^2/2 + x^4/4 + {coupling}", {"a": 0})
@@ -179,6 +186,7 @@ def test_a_pitchfork_is_one_branch_point(coupling):
     assert [(e.type, e.value) for e in found] == [("branch-point", pytest.approx(-1))] * 2
 
 
+@pytest.mark.slow
 def test_a_change_of_stability_at_a_bound_is_an_event():
     game = ss.Game.from_formula("(x - a)^2 + y(x - 1)", {"a": 0}).with_bounds({"y": (0, np.inf)})
     result = ss.bifurcate(game, ss.methods.GDA(0.9), vary={"a": (0, 2)})
@@ -189,6 +197,7 @@ def test_a_change_of_stability_at_a_bound_is_an_event():
     assert "gda is attracted to (1, 0) above the boundary point a = 1" in str(result).split("\n\n")[0]
 
 
+@pytest.mark.slow
 def test_every_branch_of_a_game_with_many_wells():
     wells = "".join(f" - y{i}^4/4 + y{i}^2/2" for i in (2, 3, 4))
     game = formula(f"(a + 0.1 y2 + 0.03 y3 + 0.009 y4) x^2/2 + x^4/4 + 2 x y1 - y1^2/2 {wells}", {"a": 0})
@@ -206,6 +215,7 @@ def test_a_step_that_is_not_smooth_has_no_coefficient():
     assert (event.type, event.lyapunov, event.criticality) == ("neimark-sacker", None, "degenerate")
 
 
+@pytest.mark.slow
 def test_a_branch_stops_on_its_bound_and_not_past_it():
     game = formula("x^4/4 - x^2/2 + y(x - c)", {"c": 0}).with_bounds({"y": (0, np.inf)})
     result = ss.bifurcate(game, Flow(), vary={"c": (-1.5, 0.5)})
@@ -227,6 +237,7 @@ def test_a_narrow_window_of_a_large_game_whose_products_are_cheap():
     assert found == [("hopf", approx(0.62 + side * 0.03 * np.log(2) ** 0.5)) for side in (-1, 1)]
 
 
+@pytest.mark.slow
 def test_a_side_branch_is_spurious_only_if_its_points_are_no_solutions():
     switch = "x - 0.1 - (S x)^2/((S x)^2 + (0.5y)^2 + 0.25); y - 0.1 - (S y)^2/((S y)^2 + (0.5x)^2 + 0.25)"
     meetings = [e for e in events(field(switch, {"S": 1}), S=(0.1, 2.5)) if e.type == "branch-point"]

@@ -25,6 +25,7 @@ def lead(result):
     return " ".join(str(result).split("\n\n")[0].split())
 
 
+@pytest.mark.slow
 def test_a_small_closed_branch():
     result = survey("x^4/4 - 2x^3 + (4.48+(a-3.3)^2)*x^2 + 0.01x*y - y^2/2", (0, 10))
     assert found(result) == [("fold", approx(3.158755531, abs=1e-9)), ("fold", approx(3.441244469, abs=1e-9))]
@@ -32,6 +33,7 @@ def test_a_small_closed_branch():
     assert "There may be more" not in str(result)
 
 
+@pytest.mark.slow
 def test_a_box_that_was_not_given_hides_nothing():
     (event,) = survey("(x-5a)^2*(3-a) + (x-5a)*y", (0, 5)).bifurcations
     assert (event.type, event.value, *event.point) == approx(("hopf", 3, 15, 0))
@@ -49,6 +51,7 @@ def test_no_bifurcation_is_said_only_of_what_was_covered():
     assert not ss.bifurcate(ss.Game.from_formula("x^4 - y^4"), GDA(), vary={"step": (0.1, 1)}).complete
 
 
+@pytest.mark.slow
 def test_only_a_pitchforks_own_place_is_left_unproved():
     result = survey("x^4/4 - (a - 0.3) x^2/2 - y^2", (-1, 2))
     (gap,) = result.not_excluded
@@ -56,6 +59,7 @@ def test_only_a_pitchforks_own_place_is_left_unproved():
     assert gap.box == approx(np.array([[0, 0], [0, 0], [0.3, 0.3]]), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_an_attractor_that_jumps_between_corners():
     result = survey("-x^2/2 + a*x + x*y - y^2/4", (-3, 3), bounds=SQUARE)
     events = [(e.type, e.value, e.stable_side, *e.point) for e in result.bifurcations]
@@ -63,12 +67,14 @@ def test_an_attractor_that_jumps_between_corners():
     assert {event.note.code for event in result.bifurcations} == {"folds-at-bound"}
 
 
+@pytest.mark.slow
 def test_an_attractor_that_jumps_along_a_continuum():
     result = survey("x y + a x", (0, 3), EGM(0.1), SQUARE)
     events = [(e.value, e.note.code, e.stable_side, e.point[0]) for e in result.bifurcations if e.model == "map"]
     assert events == [approx((1, "jumps-at-bound", "above", -1)), approx((1, "jumps-at-bound", "below", 0))]
 
 
+@pytest.mark.slow
 def test_a_start_is_followed_round_corners():
     result = survey("-x^2/2 + a*x + x*y - y^2/4", (-3, 3), bounds=SQUARE, start=(0, 0))
     assert found(result) == [("boundary", 0)] * 2
@@ -79,6 +85,7 @@ def test_a_fold_on_a_face():
     assert found(result) == [("fold", approx(0, abs=1e-12))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "code"), [("a x - 1; y", "branch-runs-off"), ("abs(x) - a; y", "branch-stuck")])
 def test_an_attractor_that_is_lost_without_a_bifurcation_is_in_the_lead(text, code):
     result = survey(text, (-1, 2))
@@ -86,6 +93,7 @@ def test_an_attractor_that_is_lost_without_a_bifurcation_is_in_the_lead(text, co
     assert code in [note.code for note in result.notes]
 
 
+@pytest.mark.slow
 def test_narrow_features_are_not_stepped_over():
     damping = "(1 - 2exp(-((a - 3.3)/0.001)^2))"
     window = survey(f"{damping} x + y; {damping} y - x", (0, 10))
@@ -96,6 +104,7 @@ def test_narrow_features_are_not_stepped_over():
     assert values[2:] - values[:2] == approx(5, abs=1e-11)
 
 
+@pytest.mark.slow
 def test_phase_finds_the_folds_of_a_small_closed_branch():
     game = ss.Game.from_field("x ((x - 3)^2 + (a - 3.3 - b)^2 - 0.0001); y", {"a": 0, "b": 0})
     curves = ss.phase(game, Flow(), vary={"a": (0, 10), "b": (0, 1)}, resolution=1).curves

@@ -83,6 +83,7 @@ def quartic():
     return ss.certify(ss.Game.from_catalog("quartic-sub"))
 
 
+@pytest.mark.slow
 def test_quartic_region_is_nearly_the_whole_basin(quartic):
     (region,) = quartic.regions
     assert quartic.all_points_found and len(quartic.points) == 1
@@ -90,6 +91,7 @@ def test_quartic_region_is_nearly_the_whole_basin(quartic):
     assert converges(lambda z: z - 0.002 * quartic_sub(z), region, 8000)
 
 
+@pytest.mark.slow
 def test_the_rate_holds_in_the_core(quartic):
     (region,) = quartic.regions
     z = starts(region) * region.core_radius / region.radius
@@ -97,6 +99,7 @@ def test_the_rate_holds_in_the_core(quartic):
     assert abs(1 - 0.002 * (20 + 125j)) <= ratios.max() <= region.rate < 1
 
 
+@pytest.mark.slow
 def test_quartic_ode_region(quartic):
     (region,) = quartic.ode_regions
 
@@ -109,6 +112,7 @@ def test_quartic_ode_region(quartic):
     assert np.abs(solve_ivp(velocity, (0, 4), starts(region, 40).ravel(), rtol=1e-7, atol=1e-9).y[:, -1]).max() < 1e-4
 
 
+@pytest.mark.slow
 def test_steps_from_zero(quartic):
     (steps,) = quartic.steps
     threshold = Fraction(40, 20**2 + 125**2)
@@ -122,12 +126,14 @@ def test_a_window_of_steps_is_found_from_outside_it():
     assert 0.00114998152 <= steps.low < 0.00115 and 0.003668 < steps.high <= 0.00366874780
 
 
+@pytest.mark.slow
 def test_a_stiff_game_in_a_vast_box():
     result = ss.certify(formula("(x - 3)^2 - 1e6 y^2 - y^4"), GDA(1e-9), box=(-1e50, 1e50), order=0, seconds=1)
     (steps,), (region,) = result.steps, result.regions
     assert steps.low == 0 and 0.9e-6 < steps.high < 1e-6 and 1 - 2e-9 <= region.rate < 1
 
 
+@pytest.mark.slow
 def test_gan():
     def step(z):
         x, y = z.T
@@ -141,6 +147,7 @@ def test_gan():
     assert all(r.radius > 0.5 and converges(step, r, 4000) for r in result.regions)
 
 
+@pytest.mark.slow
 def test_agda():
     def step(z):
         z = z - 0.002 * quartic_sub(z) * [1, 0]
@@ -150,6 +157,7 @@ def test_agda():
     assert region.radius > 1 and converges(step, region, 5000)
 
 
+@pytest.mark.slow
 def test_memory_with_a_ratio():
     (region,) = ss.certify(ss.Game.from_catalog("quartic-sub"), build("ogda", 0.002, 1.5), seconds=2).regions
     z = starts(region)
@@ -159,6 +167,7 @@ def test_memory_with_a_ratio():
     assert region.radius > region.core_radius and np.abs(z).max() < 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_two_by_two_games(seed):
     game = RandomGame(seed, 2, 2, curvature=0.2, shift=1.0)
@@ -169,6 +178,7 @@ def test_two_by_two_games(seed):
     assert converges(lambda z: z - 0.1 * (z @ game.J.T + game.cubic * z**2 + game.quartic * z**3), region, 2000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_no_start_in_any_region_fails(seed):
     name, options = [c for c in CASES if c[0] in ("agda", "egm", "momentum", "consensus", "sga", "cgd", "ridge")][seed]
@@ -185,6 +195,7 @@ def test_no_start_in_any_region_fails(seed):
             assert np.abs(1 + np.linalg.eigvals(system.jacobian(system.rest(steps.point)))).max() < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("push", "mirror", "points"), [(-1, 0, 3), (19, 1, 1)], ids=["point", "period 2"])
 def test_a_narrow_trap_is_excluded(push, mirror, points):
     """Bumps 0.001 wide make a second attractor at ±trap. The period-2 one has no stationary point to give it away."""
@@ -205,17 +216,20 @@ def test_a_narrow_trap_is_excluded(push, mirror, points):
     assert not region.point.any() and region.radius > 0.3 and not holds(region, trap)
 
 
+@pytest.mark.slow
 def test_the_flow_stops_at_its_repelling_cycle():
     result = ss.certify(ss.Game.from_catalog("polar"), seconds=1.5)
     (region,) = result.regions
     assert region.model == "ode" and 0.6 < region.radius < 0.75 and not result.ode_regions and not result.steps
 
 
+@pytest.mark.slow
 def test_a_short_budget_gives_a_smaller_region(quartic):
     (region,) = ss.certify(ss.Game.from_catalog("quartic-sub"), seconds=1e-6).regions
     assert region.limit == "time" and 0 < region.radius < quartic.regions[0].radius
 
 
+@pytest.mark.slow
 def test_points_are_enclosed_with_decimals_read_exactly():
     """In floating point, 0.1 + 0.2 − 0.3 is 5.6e-17, and the first point would be at x = 5,551."""
     result = ss.certify(formula("x^2/2 - 1e20 (0.1 + a - 0.3) x - y^3/3 + 2y", {"a": 0.2}), GDA(0.1), seconds=0.6)
@@ -235,12 +249,14 @@ def test_what_is_not_excluded_is_listed(text, hidden):
     assert any(((gap.box[:, 0] <= hidden) & (hidden <= gap.box[:, 1])).all() for gap in result.not_excluded)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edge", ["0 log(x + 1)", "sqrt(x + 1)^2 - x", "(x + 1)/(x + 1)", "0 (x + 1)^0.3"])
 def test_a_region_stays_in_the_domain_that_simplifying_would_hide(edge):
     (region,) = ss.certify(formula(f"x^2 - y^2 + {edge}"), GDA(0.1), start=(0, 0), seconds=0.3).regions
     assert 0.3 < region.radius < 1
 
 
+@pytest.mark.slow
 def test_bounds():
     game = formula("x^4/4 - x^2/2 - y^2/2").with_bounds({"x": (-0.5, 2)})
     result = ss.certify(game, GDA(0.1), seconds=1)
@@ -360,6 +376,7 @@ def test_each_function_and_its_derivative_is_enclosed(name):
             assert not slopes.defined[i, 0, 0] or float(slopes.low[i, 0, 0]) <= slope <= float(slopes.high[i, 0, 0])
 
 
+@pytest.mark.slow
 def test_the_command(ask, cli, tmp_path):
     picture = tmp_path / "regions.png"
     answer = ask("certify", "x^2 - y^2 + x y", "--method", "gda,egm", "--step", 0.1, "--plot", picture)

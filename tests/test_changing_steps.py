@@ -55,6 +55,7 @@ def test_harmonic_steps_keep_a_radius():
     assert found.radius == pytest.approx([np.sqrt(4 * np.sinh(np.pi / 2) / np.pi)] * 2, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "method", "expected", "fate", "power"),
     [
@@ -168,6 +169,7 @@ def test_state_may_be_one_number():
     assert run(SPIRAL, adagrad_norm(0.5), steps=10).final == pytest.approx(z)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [Polyak(1), AEGPlus(0.2), AEGPlus(0.2, relaxation=2.5, delta=0.2)], ids=repr)
 def test_a_step_without_a_jacobian_has_the_rate_of_its_orbits(method):
     game = formula("x^2 + 2 x y - y^2/2")
@@ -202,6 +204,7 @@ def test_a_degenerate_point_is_reached_like_a_power(text, method, power):
     assert (found.fate, found.power) == ("converges", pytest.approx(power, abs=0.01))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "method"),
     [

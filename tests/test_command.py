@@ -27,11 +27,13 @@ def test_formulas_and_values_may_begin_with_a_minus_sign(ask):
     assert {name: r["fate"] for name, r in run["runs"].items()} == dict.fromkeys(["gda", "agda", "egm"], "converges")
 
 
+@pytest.mark.slow
 def test_options_show_in_a_name_only_where_it_repeats(ask):
     runs = ask("run", "bilinear", "--method", "egplus(damping=0.5),egplus(damping=.25), lookahead(k=3, inner=egm)")
     assert list(runs["runs"]) == ["egplus(damping=0.5)", "egplus(damping=0.25)", "lookahead"]
 
 
+@pytest.mark.slow
 def test_keys_that_do_not_apply_are_null(ask):
     (point,) = ask("analyze", "x + y; y - x", "--as", "field", "--method", "ppm,adam", "--step", 0.1)["points"]
     assert point["kind"] is None
@@ -84,6 +86,7 @@ def test_bad_input_gets_one_message(cli, arguments, message):
     assert message in error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -104,6 +107,7 @@ def test_every_result_has_text_and_a_plot(cli, tmp_path, arguments):
     assert [path.name for path in tmp_path.iterdir()] == ["plot.png"]
 
 
+@pytest.mark.slow
 def test_the_catalog_lists_games_that_all_run(ask):
     for name in ask("catalog")["games"].keys() - {"gan-one-layer"}:
         assert all(run["fate"] != "undecided" for run in ask("run", name)["runs"].values()), name

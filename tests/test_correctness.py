@@ -74,6 +74,7 @@ def test_a_missing_point_is_caught():
     assert checks.analyze(Model(case), answer, np.random.default_rng(0)).name == checks.SILENT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["run", "analyze"])
 def test_a_case_is_printed_as_a_command_that_runs(verb, capsys):
     _, case = draws.draw(7, 0, ["bounded"], [verb])
@@ -103,6 +104,7 @@ def test_one_resonant_stride_does_not_leave_a_sharp_cycle_undecided():
     assert (run.fate, run.size) == ("cycles", approx(2.69944, rel=1e-3))
 
 
+@pytest.mark.slow
 def test_a_few_slow_cells_get_longer_unless_a_budget_was_given():
     game = ss.Game.from_field("a*(x^2 + 1e-9)*(x - 1); y", {"a": 1})
     options = {"vary": {"a": (1, 2), "step": (0.1, 0.2)}, "start": [-1, 1], "resolution": 2}

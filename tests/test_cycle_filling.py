@@ -17,6 +17,7 @@ def followed(method, model, resolution):
     return cycles, values + squares - squares**2, squares
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("resolution", [10, 150, 1000])
 def test_limit_cycles_are_exact_and_in_order(resolution):
     cycles, growth, squares = followed(ss.methods.Flow(), "ode", resolution)

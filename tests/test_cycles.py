@@ -11,6 +11,7 @@ field, catalog = ss.Game.from_field, ss.Game.from_catalog
 BAUTIN = "-(m x - y + n x(x^2+y^2) - x(x^2+y^2)^2); -(x + m y + n y(x^2+y^2) - y(x^2+y^2)^2)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "alpha", "attracting", "radius", "turn"),
     [
@@ -32,6 +33,7 @@ def test_invariant_circles(name, alpha, attracting, radius, turn):
     assert cycle.residual < 1e-9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("alpha", "period", "reach", "multiplier"),
     [
@@ -46,6 +48,7 @@ def test_the_odes_cycles(alpha, period, reach, multiplier):
     assert (cycle.high[0], *cycle.multipliers) == approx((reach, multiplier), abs=6e-7)
 
 
+@pytest.mark.slow
 def test_cycles_that_no_bifurcation_leads_to():
     inner, outer = ss.cycles(catalog("polar")).cycles
     assert (inner.attracting, *inner.radius, outer.attracting, *outer.radius) == approx((False, 0.75, 0.75, True, 1, 1))
@@ -56,12 +59,14 @@ def test_cycles_that_no_bifurcation_leads_to():
     assert found[1].radius == approx((1.215272, 1.796250), abs=6e-7)
 
 
+@pytest.mark.slow
 def test_neutral_orbits_are_not_limit_cycles():
     result = ss.cycles(ss.Game.from_formula("x y"), AGDA(0.1), model="map")
     assert not result.cycles
     assert "neutral" in result.notes[0]
 
 
+@pytest.mark.slow
 def test_a_stiff_cycle_against_an_implicit_integrator():
     (cycle,) = ss.cycles(field("-y; x - 20(1 - x^2) y"), Flow()).cycles
 
@@ -74,6 +79,7 @@ def test_a_stiff_cycle_against_an_implicit_integrator():
     assert cycle.rate == approx((run.y_events[0][-1, 2] - run.y_events[0][-3, 2]) / period, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [GDA(0.1), Momentum(0.05, beta=0.3)])
 def test_the_normal_rate_in_five_dimensions_against_simulation(method):
     game = RandomGame(1, 2, 3, curvature=0.15, nonlinear=0.2).game(rho=0)
@@ -88,6 +94,7 @@ def test_the_normal_rate_in_five_dimensions_against_simulation(method):
     assert cycle.rate == approx(-2 * verdict.rate, rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_branch_goes_round_a_fold_of_cycles():
     result = ss.cycles(field(BAUTIN, {"m": 0, "n": 1}), Flow(), vary={"m": (-0.5, 0.5)}, start=(0, 0))
     (branch,) = result.branches
@@ -99,6 +106,7 @@ def test_a_branch_goes_round_a_fold_of_cycles():
         assert cycle.attracting in (None, r**2 > 0.5)
 
 
+@pytest.mark.slow
 def test_the_gans_cycle_from_its_birth_to_its_end():
     result = ss.cycles(catalog("gan-2d"), vary={"alpha": (0.1, 0.4)}, start=(0, 0))
     assert [(b.start.type, b.end.type) for b in result.branches] == [
@@ -109,6 +117,7 @@ def test_the_gans_cycle_from_its_birth_to_its_end():
         assert (branch.end.value, *np.abs(branch.end.point)) == approx((0.15211825, 1.587665, 2.019988), abs=6e-7)
 
 
+@pytest.mark.slow
 def test_other_ends_are_named():
     (locked,) = ss.cycles(catalog("quartic-super"), vary={"alpha": (440, 500)}, start=(0, 0), model="map").branches
     assert locked.end.type == "locking"
@@ -119,12 +128,14 @@ def test_other_ends_are_named():
     assert (loop.end.type, loop.end.value) == ("homoclinic", approx(-0.8645, abs=1e-4))
 
 
+@pytest.mark.slow
 def test_a_cycle_that_returns_to_the_point_is_one_branch():
     game = field("-((1 - m^2) x - y - x(x^2+y^2)); -(x + (1 - m^2) y - y(x^2+y^2))", {"m": 0})
     (branch,) = ss.cycles(game, Flow(), vary={"m": (-2, 2)}).branches
     assert (branch.start.value, branch.end.type, branch.end.value) == approx((-1, "hopf", 1))
 
 
+@pytest.mark.slow
 def test_a_cycle_under_bounds_stays_inside_them():
     game = ss.Game.from_formula("x^4/4 - 0.77x^2/2 + x y").with_bounds({"x": (-0.5, 0.5)})
     (cycle,) = ss.cycles(game, Flow(), box=(-1, 1)).cycles
@@ -149,6 +160,7 @@ def test_identical_oscillators_keep_their_offset_so_their_cycle_does_not_attract
     assert not two_oscillators(1).attracting
 
 
+@pytest.mark.slow
 def test_a_strongly_repelling_cycle_is_the_attracting_one_run_backwards():
     (forward,), (backward,) = (ss.cycles(field(f"-y; x - ({mu})(1 - x^2) y"), Flow()).cycles for mu in (20, -20))
     assert (forward.attracting, backward.attracting) == (True, False)
@@ -160,6 +172,7 @@ def test_a_strongly_repelling_cycle_is_the_attracting_one_run_backwards():
     assert (x * np.roll(y, -1) - y * np.roll(x, -1)).sum() < 0
 
 
+@pytest.mark.slow
 def test_a_relaxation_cycles_spike_and_rate():
     game = field("(b + 1) x - 1 - x^2 y; x^2 y - b x", {"b": 1.5})
     cycle = ss.cycles(game, Flow(), vary={"b": (1.5, 30)}, start=(1, 1.5), box=(-300, 300)).cycles[-1]
@@ -179,12 +192,14 @@ def test_a_relaxation_cycles_spike_and_rate():
     assert np.median(np.abs(run.y[:2, :-1].T - cycle.shape[1:])) < 1e-3
 
 
+@pytest.mark.slow
 def test_a_stiff_mode_that_the_cycle_does_not_excite_is_stable():
     game = field("x2 - x1(m - x1^2 - x2^2); -x1 - x2(m - x1^2 - x2^2); 3000 x3", {"m": 0})
     cycle = ss.cycles(game, Flow(), vary={"m": (-1, 1)}, start=(0, 0, 0), resolution=4).cycles[-1]
     assert (cycle.attracting, cycle.rate) == (True, approx(-2))
 
 
+@pytest.mark.slow
 def test_a_rate_that_rounding_decides_is_withheld():
     planar = "(b + 1) x1 - 1 - x1^2 x2; x1^2 x2 - b x1"
     sweep = {"vary": {"b": (1.5, 8)}, "box": (-30, 30), "resolution": 4}
@@ -195,6 +210,7 @@ def test_a_rate_that_rounding_decides_is_withheld():
     assert driven[-1].rate in (None, approx(own.rate, rel=1e-3))
 
 
+@pytest.mark.slow
 def test_a_cycle_that_crosses_a_kink():
     """On each side of x = 0 it is a damped oscillator whose rest lies on that line, so half a turn is known."""
     (cycle,) = ss.cycles(ss.Game.from_formula("x y - abs(x)/2 + x^2/2"), Flow(), box=(-3, 3)).cycles
@@ -202,6 +218,7 @@ def test_a_cycle_that_crosses_a_kink():
     assert (cycle.period, cycle.rate) == approx((2 * np.pi / omega, -0.5), rel=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [1e-6, 1e3])
 def test_a_branch_does_not_depend_on_a_variables_unit(unit):
     game = field(f"y/{unit} - x(m - x^2 - (y/{unit})^2); -{unit} x - y(m - x^2 - (y/{unit})^2)", {"m": 0})
@@ -209,6 +226,7 @@ def test_a_branch_does_not_depend_on_a_variables_unit(unit):
     assert (last.value, last.rate, *last.high) == approx((4, -8, 2, 2 * unit), rel=1e-7)
 
 
+@pytest.mark.slow
 def test_a_branch_passes_through_canards():
     game = field("x^3/3 - x + y - c; 0.08(0.8y - x - 0.7)", {"c": 0})
     (branch,) = ss.cycles(game, Flow(), vary={"c": (0, 2)}, start=(-1.2, -0.6)).branches
@@ -219,6 +237,7 @@ def test_a_branch_passes_through_canards():
     )
 
 
+@pytest.mark.slow
 def test_lorenzs_repelling_cycle_ends_in_the_homoclinic_explosion():
     game = field("10(x1 - x2); x2 + x1 x3 - r x1; (8/3) x3 - x1 x2", {"r": 20})
     (branch,) = ss.cycles(game, Flow(), vary={"r": (10, 30)}, start=(7, 7, 19), box=(-50, 50)).branches
@@ -235,12 +254,14 @@ def test_lorenzs_repelling_cycle_ends_in_the_homoclinic_explosion():
     assert (side(branch.end.value - 1e-4), side(branch.end.value + 1e-4)) == (1, -1)
 
 
+@pytest.mark.slow
 def test_a_branch_ends_where_its_cycle_touches_a_bound():
     game = field("y - x(m - x^2 - y^2); -x - y(m - x^2 - y^2)", {"m": 0}).with_bounds({"x": (-0.7, 0.7)})
     (branch,) = ss.cycles(game, Flow(), vary={"m": (-1, 1)}, start=(0, 0)).branches
     assert (branch.end.type, branch.end.value) == ("bound", approx(0.49))
 
 
+@pytest.mark.slow
 def test_an_isolated_branch_closes():
     growth = "(1 - m^2 - (x^2 + y^2 - 2)^2)"
     game = field(f"y - x{growth}; -x - y{growth}", {"m": 0})
@@ -265,6 +286,7 @@ def test_the_orbit_that_leaves_a_flip():
     assert {(cycle.branch, cycle.period) for cycle in result.cycles} == {(0, 2), (1, 4)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reach", [1.1, 1.3, 1.4, 2])
 def test_an_orbit_between_two_flips_is_one_branch(reach):
     # At m = 0 its multiplier touches 1, where other branches cross it.
@@ -273,6 +295,7 @@ def test_an_orbit_between_two_flips_is_one_branch(reach):
     assert (branch.start.value, branch.end.type, branch.end.value) == approx((-1, "flip", 1))
 
 
+@pytest.mark.slow
 def test_the_cycle_of_projected_gda():
     game = ss.Game.from_formula("x y").with_bounds({"x": (-1, 1), "y": (-1, 1)})
     (cycle,) = ss.cycles(game, GDA(0.1), box=(-1, 1), model="map").cycles
@@ -284,12 +307,14 @@ def test_the_cycle_of_projected_gda():
     assert (*cycle.radius, *cycle.high) == approx((radii.min(), radii.max(), 1, 1), rel=1e-6)
 
 
+@pytest.mark.slow
 def test_a_strongly_repelling_cycle_between_two_attracting_ones():
     growth = "(x^2 + y^2 - 1)(x^2 + y^2 - 4)(x^2 + y^2 - 9)/50"
     found = ss.cycles(ss.Game.from_field(f"x {growth} - y; y {growth} + x"), box=(-4, 4)).cycles
     assert [(c.attracting, c.radius[0]) for c in found] == [(r != 2, pytest.approx(r)) for r in (1, 2, 3)]
 
 
+@pytest.mark.slow
 def test_a_closed_branch_in_the_middle_of_a_range_from_zero():
     growth = "(0.04 - (m - 0.37)^2 - (x^2 + y^2 - 1)^2)"
     result = ss.cycles(field(f"y - x{growth}; -x - y{growth}", {"m": 0}), Flow(), vary={"m": (0, 0.74)}, box=(-2, 2))

@@ -98,6 +98,7 @@ def test_a_silent_server_is_given_up_on(server, monkeypatch):
             datasets.samples("cifar10")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [">f8", ">f4", ">i2", "<f2", np.longdouble])
 def test_any_byte_order_and_width(dtype, tmp_path):
     rows = np.array([[1, 2], [3, 5], [-4, 0]])

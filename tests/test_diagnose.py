@@ -93,6 +93,7 @@ def warm_up(optimizer, p, seed):
     p.data.zero_()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("order", "updates"), ORDERS)
 @pytest.mark.parametrize(
     "options",
@@ -110,6 +111,7 @@ def test_sgd_growth_matches_the_real_loop(options, order, updates):
     assert result.growth == pytest.approx(real_growth(losses, x, y, optimizers, order, updates), rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("order", "updates"), ORDERS)
 @pytest.mark.parametrize(
     "make",
@@ -170,6 +172,7 @@ def test_optax_growth_matches_the_real_loop(optimizer, tolerance, order, updates
     assert result.growth == pytest.approx(fitted_growth(runs, 2), rel=tolerance)
 
 
+@pytest.mark.slow
 def test_groups_maximize_a_scalar_player_a_scheduler_and_idle_parameters():
     a, b, unused, y = (torch.zeros(s, dtype=torch.float64, requires_grad=True) for s in (1, 1, 3, ()))
     frozen = torch.ones(2, dtype=torch.float64)
@@ -190,6 +193,7 @@ def test_groups_maximize_a_scalar_player_a_scheduler_and_idle_parameters():
     assert result.step_ceiling == pytest.approx((2 * scaled.real / np.abs(scaled) ** 2).min(), rel=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("order", "updates"), ORDERS)
 def test_the_real_loop_turns_unstable_at_the_ceiling(order, updates):
     j = MIXED + 0.6 * np.eye(4)
@@ -202,6 +206,7 @@ def test_the_real_loop_turns_unstable_at_the_ceiling(order, updates):
         assert (real_growth(losses, x, y, optimizers, order, updates) > 0) == (factor > 1)
 
 
+@pytest.mark.slow
 def test_three_causes_are_kept_apart_and_each_remedy_is_tried():
     j = np.diag([25.0, 0, -0.3, 0, 1, 1])
     j[1, 3], j[3, 1] = 3, -3
@@ -216,6 +221,7 @@ def test_three_causes_are_kept_apart_and_each_remedy_is_tried():
     assert result.step_ceiling == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("jacobian", "cure"),
     [(np.diag([25.0, 1]), "lower rates"), (np.diag([-0.3, 1]), "regularise"), (3 * np.array(BILINEAR), "look ahead")],
@@ -225,6 +231,7 @@ def test_rollouts_show_the_cure(jacobian, cure):
     assert (outcomes["none"], outcomes[cure]) == ("grows", "shrinks")
 
 
+@pytest.mark.slow
 def test_the_unchanged_rollout_is_the_real_loop():
     x, y, losses = quadratic(MIXED + 0.6 * np.eye(4))
     x.data += 1
@@ -243,6 +250,7 @@ def test_the_unchanged_rollout_is_the_real_loop():
     assert rollout.gradient_norm == pytest.approx(np.linalg.norm(field), rel=1e-9)
 
 
+@pytest.mark.slow
 def test_bilinear_games_even_at_small_rates_in_float32():
     result = with_sgd(BILINEAR, 1e-4, dtype=torch.float32, rollout=0)
     assert (result.verdict, result.step_ceiling) == ("unstable", 0)
@@ -252,6 +260,7 @@ def test_bilinear_games_even_at_small_rates_in_float32():
     assert result.step_ceiling == pytest.approx(20, rel=1e-6)
 
 
+@pytest.mark.slow
 def test_rounding_does_not_make_flat_directions_grow():
     a = np.random.default_rng(0).normal(size=(60, 6))
     result = with_sgd(a @ a.T, 1e-3, dtype=torch.float32)
@@ -259,6 +268,7 @@ def test_rounding_does_not_make_flat_directions_grow():
     assert result.eigenvalues.real.min() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jacobian", [np.eye(2), np.diag([1e6, 1e-6]), 1e-12 * np.eye(2)])
 def test_away_from_equilibrium_nothing_attracts_however_small_the_update(jacobian):
     x, y, losses = quadratic(jacobian)
@@ -342,6 +352,7 @@ def test_a_player_that_a_toggling_loop_left_frozen_still_plays():
     assert not y.requires_grad
 
 
+@pytest.mark.slow
 def test_a_run_that_alternates_is_not_told_to():
     result = with_sgd([[0.1, 1], [-1, 0]], 0.2, "alternating", momentum=0.5)
     assert [rollout.change for rollout in result.rollouts] == ["none", "damp", "look ahead", "lower rates"]
@@ -362,6 +373,7 @@ def large():
     return j, basis @ j @ basis.T
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32])
 def test_two_thousand_parameters_against_dense_eigenvalues(large, dtype):
     dense = np.linalg.eigvals(large[0])
@@ -459,6 +471,7 @@ def test_everything_is_left_as_it_was(tmp_path):
     result.plot(tmp_path / "diagnosis.png")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cut", [torch.Tensor.detach, lambda fake: (fake + fake.detach().requires_grad_()) / 2])
 def test_a_detach_between_the_players_changes_nothing(cut):
     g, d, losses = gan(8)
@@ -491,6 +504,7 @@ class Once(torch.autograd.Function):
         return 3 * context.saved_tensors[0] ** 2 * gradient
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cut", "plain"),
     [
@@ -614,6 +628,7 @@ def test_weights_on_a_kink_are_undecided():
     assert (found.verdict, "kink" in found.reason) == ("undecided", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("turn", "rate", "cause"), [(0.5, 1.7, "overshoot"), (2.0, 0.5, "rotation")])
 def test_analyze_and_diagnose_give_one_cause(turn, rate, cause):
     analysis = ss.analyze(ss.Game.from_formula(f"x^2/2 + {turn}*x*y - y^2/2"), ss.methods.GDA(step=rate)).to_dict()
@@ -621,6 +636,7 @@ def test_analyze_and_diagnose_give_one_cause(turn, rate, cause):
     assert analysis["points"][0]["methods"]["gda"]["cause"] == result.causes[0].cause == cause
 
 
+@pytest.mark.slow
 def test_products_count_the_mean_and_each_batch_once():
     x, y, losses = quadratic(np.eye(2))
     optimizers = [SGD([x], 0.1), SGD([y], 0.1)]

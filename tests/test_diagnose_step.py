@@ -78,6 +78,7 @@ def test_a_gradient_reversal_is_two_players():
     assert "rotation" in [finding.cause for finding in report.causes]
 
 
+@pytest.mark.slow
 def test_weight_norm_is_its_formula():
     class ByHand(nn.Module):
         def __init__(self, layer):
@@ -105,6 +106,7 @@ def test_clipping_is_a_part_of_the_step():
     assert (report.causes, report.verdict) == ([], "undecided")
 
 
+@pytest.mark.slow
 def test_bfloat16_has_an_honest_error(plain):
     step, state = gan()
     report = read(lambda: step(torch.autocast("cpu", torch.bfloat16)(lambda net, x: net(x))), state)
@@ -236,6 +238,7 @@ def test_accelerate(plain):
     same(read(lambda: step(backward=accelerator.backward), state), plain)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "through", [lambda loss: loss.item(), lambda loss: torch.from_numpy(np.abs(loss.detach().numpy()[None]))]
 )
@@ -277,6 +280,7 @@ def alone(net, loss, make=lambda p: Adam(p, 0.01)):
     return step, [net, optimizer]
 
 
+@pytest.mark.slow
 def test_a_bias_whose_gradient_is_rounding_is_no_obstacle():
     def report(bias):
         torch.manual_seed(0)
@@ -391,6 +395,7 @@ def lagrangian(primal_rate=0.1, dual_rate=0.4):
     return step, [x, multiplier, primal, dual]
 
 
+@pytest.mark.slow
 def test_a_multiplier_that_touches_its_bound_gives_one_answer():
     (step, state), ceilings, touched = lagrangian(), [], False
     for _ in range(8):
@@ -402,6 +407,7 @@ def test_a_multiplier_that_touches_its_bound_gives_one_answer():
     assert ceilings == pytest.approx([0.5] * 8, rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scored", [False, True])
 def test_the_advice_settles_a_multiplier_whether_applied_or_pasted(scored):
     ends = []
@@ -424,6 +430,7 @@ def test_the_advice_settles_a_multiplier_whether_applied_or_pasted(scored):
         report.apply()
 
 
+@pytest.mark.slow
 def test_a_knob_wins_and_is_set_only_by_apply(tmp_path):
     (x,), settings = scalars(0.0), {"target": 0.0}
     optimizer = SGD([x], 0.1)

@@ -13,12 +13,14 @@ README = (ROOT / "README.md").read_text()
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if "```python" in p.read_text()], ids=lambda page: page.name)
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {"__name__": "example"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", re.findall(r"\| `saddlescope (.*?)` \|", README))
 def test_the_readmes_commands(cli, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -52,6 +52,7 @@ def censuses(name):
     return one, many
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.__name__)
 def test_a_rule_is_needed(rule):
     expected, place = WITNESSES[rule.__name__][-1], RULES.index(rule)
@@ -74,6 +75,7 @@ def test_the_rule_that_decided_is_logged(caplog):
     assert "by the rule modes-decay" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_narrow_well_on_the_line_of_a_drift_stops_a_whole_batch():
     game = formula("-x - 3 exp(-(x - 3000)^2) - y^2")
     system = primary(game, GDA(0.1))

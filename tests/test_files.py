@@ -21,6 +21,7 @@ def damaged(whole):
         yield whole[:length]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "read", [lambda path: ss.load(path).arrays["labels"].values, datasets.samples], ids=["result", "data"]
 )

@@ -241,10 +241,12 @@ def test_limits(text, message):
         ss.Game.from_formula(text)
 
 
+@pytest.mark.slow
 def test_a_long_sum_is_not_too_deep():
     assert ss.Game.from_formula("+".join(["x y"] * 5000)).field([1, 2]) == pytest.approx([10000, -5000])
 
 
+@pytest.mark.slow
 def test_fuzzed_text_gives_a_game_or_an_input_error():
     random, games = np.random.default_rng(0), 0
     pieces = [*"xy()+-*/^|,;= {}²√.1e_\\", "xy", "x+y", "sin", "alpha", "max", "\\frac", "1e-3", "x*y+", "é"]
@@ -259,6 +261,7 @@ def test_fuzzed_text_gives_a_game_or_an_input_error():
     assert games > 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["log(1 + exp(x y))", "-log(exp(-x y)/(1 + exp(-x y)))", "-log(1 - sigmoid(x y))"])
 def test_softplus_neither_overflows_nor_loses_its_derivatives_at_zero(text):
     game = ss.Game.from_formula(text)

@@ -73,6 +73,7 @@ MUTATIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mutation", MUTATIONS)
 def test_damaged_formulas_are_read_rightly_or_refused(mutation, count=40, seed=1):
     draws = random.Random(seed)
@@ -86,6 +87,7 @@ def test_damaged_formulas_are_read_rightly_or_refused(mutation, count=40, seed=1
     assert changed >= count / 4
 
 
+@pytest.mark.slow
 def test_any_text_is_read_or_refused_and_its_echo_reads_the_same(count=1500, seed=2):
     draws = random.Random(seed)
     pieces = [*"xyft()[]{}+-*/^|,;=. _\\\n%#@&$²₁√12", *OPERATIONS, r"\frac", r"\sqrt", r"\min_", "f(t)=", "lambda "]

@@ -20,6 +20,7 @@ def transformed(g, scale, shift, seed):
     return ss.Game.from_function(objective, centre[: g.n], centre[g.n :]), centre, start
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "name"), list(enumerate(["gda", "agda", "egm", "ogda", "momentum", "ppm", "cgd", "flow"]))
 )
@@ -35,6 +36,7 @@ def test_scaling_shifting_and_rotating(seed, name):
     assert answers[1:] == [(answers[0][0], approx(answers[0][1], rel=1e-5))] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", [1e-8, 1e8])
 def test_thresholds_cycles_and_basins_at_extreme_scales(scale):
     text = f"{scale}(-(x^2-1)(x^2-9) + alpha x y + (y^2-1)(y^2-9))"
@@ -47,6 +49,7 @@ def test_thresholds_cycles_and_basins_at_extreme_scales(scale):
     assert ss.basins(game, method, box=(-2, 2)).attractors[0].fraction == approx(0.2702, abs=5e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("speed", [1e-7, 1e7])
 def test_very_slow_and_very_fast_rotation(speed):
     game = ss.Game.from_formula(f"(x^2 - y^2)/2 + {speed} x y")
@@ -54,6 +57,7 @@ def test_very_slow_and_very_fast_rotation(speed):
     assert found.stable_steps == [approx((0, 2 / (1 + speed**2)), rel=1e-6, abs=0)]
 
 
+@pytest.mark.slow
 def test_a_nearly_singular_hessian_is_never_called_the_wrong_thing():
     for size in 10.0 ** -np.arange(6, 22, 3):
         for sign, truth in ((1, "attracting"), (-1, "unstable")):

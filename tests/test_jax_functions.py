@@ -48,6 +48,7 @@ INTRICATE = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", PLAIN + INTRICATE, ids=range(len(PLAIN + INTRICATE)))
 def test_the_field_and_its_slope(objective):
     game, z = ss.Game.from_jax(objective, np.ones(3), np.ones(3)), np.random.default_rng(1).normal(size=6)
@@ -59,6 +60,7 @@ def test_the_field_and_its_slope(objective):
     np.testing.assert_allclose(field_jacobian(game)(z, game.values), np.transpose(slopes), atol=1e-7)
 
 
+@pytest.mark.slow
 def test_stop_gradient_does_not_hide_the_rotation():
     game = ss.Game.from_jax(
         lambda x, y: (x * stop_gradient(y) + x * x / 20, y * y / 20 - stop_gradient(x) * y), 1.0, 1.0

@@ -45,6 +45,7 @@ def traced(velocity, seed, span):
     return main, others, [(c, matrix @ c.shape.T) for c in result.cycles if c.branch != main.branch]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "span", "side_first"), [(11, (-0.0014, 0.0099), False), (1, (-0.001, 0.3), True)])
 def test_a_pitchfork_of_cycles_is_no_fold(seed, span, side_first):
     (main, arms, cycles), (low, high) = traced(pitchfork, seed, span), span
@@ -56,6 +57,7 @@ def test_a_pitchfork_of_cycles_is_no_fold(seed, span, side_first):
     assert heights.min() == approx(-heights.max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "span"), [(0, (-0.2, 0.3)), (18, (-0.0037, 0.007)), (19, (-0.0026, 0.0655))])
 def test_a_doubled_cycle_is_followed_once_from_its_flip(seed, span):
     (main, (side,), cycles), (low, high) = traced(twisted, seed, span), span
@@ -72,6 +74,7 @@ def logistic(*span):
     )
 
 
+@pytest.mark.slow
 def test_a_cascade_is_followed_for_three_generations():
     result = logistic(2.8, 3.6)
     assert [b.start.value for b in result.branches] == approx([3, 1 + 6**0.5, 3.5440903596, 3.5644072661])

@@ -32,6 +32,7 @@ sys.exit(main())
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 @pytest.mark.parametrize(("command", "message"), PAST_A_LIMIT, ids=[message for _, message in PAST_A_LIMIT])
 def test_refused_under_a_cap_on_memory_and_time(command, message):
@@ -40,6 +41,7 @@ def test_refused_under_a_cap_on_memory_and_time(command, message):
     assert message in done.stderr and "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_fuzzed_options_give_an_answer_or_one_message(cli):
     random = np.random.default_rng(0)
     problems = [

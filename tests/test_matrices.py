@@ -46,6 +46,7 @@ def test_a_mode_that_j_is_silent_on_has_no_steps():
     assert (found.verdict, found.transverse_steps) == ("undecided", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "columns", "rank"),
     [(40, 40, 40), (45, 30, 30), (30, 45, 20), pytest.param(130, 150, 130, marks=pytest.mark.slow)],

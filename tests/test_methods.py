@@ -9,6 +9,7 @@ import saddlescope as ss
 START = np.array([0.3, -0.2, 0.1, 0.4, -0.3])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "options"), CASES)
 def test_each_method_matches_a_hand_written_iteration(name, options):
     game = RandomGame(1, shift=1.5)
@@ -16,6 +17,7 @@ def test_each_method_matches_a_hand_written_iteration(name, options):
     np.testing.assert_allclose(run.states, iterate(name, game, START, 0.03, 25, 2.5, **options), atol=1e-11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ppm", "cgd", "ridge"])
 def test_large_solves(name):
     game, start = RandomGame(2, 9, 11, 0.2, shift=1.5), np.linspace(-0.3, 0.3, 20)
@@ -28,6 +30,7 @@ def test_large_solves(name):
     assert verdict.spectral_radius == pytest.approx(np.abs(np.linalg.eigvals(step / 2e-5)).max(), rel=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "options"), [case for case in CASES if case[0] not in ("adam", "rmsprop")])
 def test_the_spectral_radius_is_the_growth_of_a_hand_written_iteration(name, options):
     game = RandomGame(3, nonlinear=0, shift=0.3)
@@ -39,6 +42,7 @@ def test_the_spectral_radius_is_the_growth_of_a_hand_written_iteration(name, opt
     assert verdict.spectral_radius == pytest.approx(np.abs(np.linalg.eigvals(recurrence)).max(), rel=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["flow", "gda", "agda", "egm", "momentum", "ppm", "cgd"])
 def test_methods_run_unchanged_on_a_jax_game(name):
     def objective(x, y, alpha, key):  # With a key, even a small game stays on JAX.

@@ -29,6 +29,7 @@ def test_vectorised_powers():
         np.testing.assert_allclose(found.reshape(x.shape), x**y, rtol=2e-14)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "options"), [*CASES, ("cgd", {"size": 5})])
 def test_the_wide_kernel_takes_the_same_steps(name, options):
     size = options.get("size", 1)
@@ -39,6 +40,7 @@ def test_the_wide_kernel_takes_the_same_steps(name, options):
     np.testing.assert_allclose(wide, narrow, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_large_step_rounds_alike_however_it_was_compiled():
     system = Map(RandomGame(0, 20, 20, shift=1.5).game(), build("egm", 0.01))
     iterator, start = system.iterator(), np.full((1, 40), 0.1)

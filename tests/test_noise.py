@@ -67,6 +67,7 @@ def test_noise_needs_no_jax():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "options"), [(AGDA(0.1), {}), (EGM(0.1), {"noise": 1}), (GDA([0.01, 0.002]), {})])
 def test_the_average_is_of_every_iterate_although_few_are_kept(method, options):
     game = XY if options else ss.Game.from_catalog("forsaken")

@@ -23,6 +23,7 @@ def run(game, method, start, **options):
     return only(ss.run(game, method, start=start, **options).runs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weight", [0.1, 0.5])
 def test_a_corner_that_is_approached_and_never_reached(weight):
     game, method = formula("x*y + x + y").with_bounds(SQUARE), Lookahead(0.1, weight=weight)
@@ -34,6 +35,7 @@ def test_a_corner_that_is_approached_and_never_reached(weight):
     assert (end.fate, list(end.point), end.fraction) == ("converges", [0, 1], 1)
 
 
+@pytest.mark.slow
 def test_a_start_on_a_kink_that_repels():
     game = formula("a x^2 - abs(x) - y^2", {"a": 1})
     plane = ss.phase(game, GDA(), vary={"a": (1, 2), "step": (0.05, 0.1)}, start=(0, 1), resolution=4)
@@ -42,6 +44,7 @@ def test_a_start_on_a_kink_that_repels():
     assert run(game, GDA(0.1), (0, 1)).reason.code == "stopped-on-singularity"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "fate"),
     [
@@ -71,6 +74,7 @@ def reciprocal(game, z, step):
     return -step / game.field(z)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", [normalised, reciprocal])
 def test_a_step_that_is_not_defined_is_no_divergence(rule):
     game = formula("a x^2 - y^2", {"a": 1})
@@ -106,6 +110,7 @@ def test_bounds_that_hold_nothing_change_no_stable_step(method):
     assert verdict(game.with_bounds({"x": (-1, 1), "y": (-1, 1)}), method).stable_steps == [approx(*free)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["-x1^2 x2^2 - y^2", "-x1^4 x2^4 - y^2", "-(x1^2 - x2^2)^2 - y^2"])
 def test_crossing_lines_are_no_plane(text):
     points = ss.analyze(formula(text), GDA(0.1)).points
@@ -118,6 +123,7 @@ def test_a_plane_is_one():
     assert (point.continuum, point.methods["gda"].reason.code) == (2, "drawn-to-continuum")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["x^2 + abs(x)^1.5 - y^2", "x^2 + (x^2)^0.75 - y^2", "x^2 - y^2 - abs(y - x)^1.2"])
 def test_an_infinite_curvature_is_undecided(text):
     found = ss.analyze(formula(text), GDA(0.1)).points[0].methods["gda"]
@@ -129,6 +135,7 @@ def test_a_method_survives_pickling(rule):
     assert pickle.loads(pickle.dumps(rule(0.1))) == rule(0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("verb", "options"),
     [
@@ -160,6 +167,7 @@ def test_memory_that_feeds_back_through_the_game_rests_at_a_solution():
     assert found.spectral_radius > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [GDA(0.1), OGDA(0.1)], ids=str)
 @pytest.mark.parametrize("span", [(-1, 2), (0, 1)])
 def test_a_corner_is_a_boundary_event_whatever_the_range(method, span):

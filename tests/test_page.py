@@ -39,6 +39,7 @@ def test_the_page_works_offline_in_a_browser(tmp_path):
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
 
 
+@pytest.mark.slow
 def test_any_result_makes_a_page_and_shows_in_a_notebook():
     result = ss.analyze(ss.Game.from_formula("x y"), ss.method(name=HOSTILE)(lambda g, z, s: -s * g.field(z))(0.1))
     for html in (result.to_html(), result._repr_html_()):
@@ -47,6 +48,7 @@ def test_any_result_makes_a_page_and_shows_in_a_notebook():
     assert result.plot()._repr_png_().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_report_leads_with_shares_of_the_box_that_it_names():
     report = ss.report(ss.Game.from_formula("x^4/4 + x^2/2 + x y - y^4/4"), ss.methods.GDA(0.1))
     x, y = np.meshgrid(*[(np.arange(256) - 127.5) * 20 / 256] * 2)

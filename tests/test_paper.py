@@ -7,6 +7,7 @@ from saddlescope.games.game import Game
 from saddlescope.verbs.replication import images
 
 
+@pytest.mark.slow
 def test_without_cifar_it_does_the_rest_and_says_so(ask, tmp_path, monkeypatch):
     monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "empty")
     answer = ask("paper", "--out", tmp_path / "out")
@@ -25,6 +26,7 @@ def test_without_cifar_it_does_the_rest_and_says_so(ask, tmp_path, monkeypatch):
     assert claims["Lemma 11: the last denominator"]["computed"] == pytest.approx(8)
 
 
+@pytest.mark.slow
 def test_the_figures_on_images_are_labelled_by_scale():
     rows = np.random.default_rng(0).integers(0, 256, (50, 128), dtype=np.uint8)
     claims, plates = images.replicate(Game.from_catalog("gan-one-layer", rows))

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from pytest import approx
 from test_cycles import BAUTIN
 
@@ -13,6 +14,7 @@ def special(result):
     return [(s.model, s.type, *s.values) for s in result.special_points]
 
 
+@pytest.mark.slow
 def test_curves_and_fates_of_the_papers_example():
     game = ss.Game.from_catalog("quartic-super")
     result = ss.phase(game, vary={"alpha": (100, 500), "step": (0.0005, 0.004)}, resolution=24)
@@ -32,6 +34,7 @@ def test_curves_and_fates_of_the_papers_example():
             )
 
 
+@pytest.mark.slow
 def test_bautin_and_chenciner_points():
     result = ss.phase(
         field(BAUTIN, {"m": 0, "n": 0}), [Flow(), GDA(0.05)], vary={"m": (-1, 1), "n": (-1, 1)}, resolution=2
@@ -40,6 +43,7 @@ def test_bautin_and_chenciner_points():
     assert approx(("map", "chenciner", ((1 - 0.05**2) ** 0.5 - 1) / 0.05, 0), abs=1e-9) in special(result)
 
 
+@pytest.mark.slow
 def test_a_hopf_curve_ends_at_a_bogdanov_takens_point():
     game = field("-y; -(a + b x + x^2 - x y)", {"a": 0, "b": 0})
     result = ss.phase(game, Flow(), vary={"a": (-1, 1), "b": (-2, 1)}, resolution=1, budget=256)
@@ -49,6 +53,7 @@ def test_a_hopf_curve_ends_at_a_bogdanov_takens_point():
     assert curves["fold"][0] == approx(curves["fold"][1] ** 2 / 4, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_strong_resonances():
     # The multipliers are the roots of λ² − aλ + b, on the circle where b = 1.
     game = field("x - y; y + b x - a y + x^3", {"a": 0, "b": 1})
@@ -57,6 +62,7 @@ def test_strong_resonances():
     assert found == {f"resonance-1:{k}": approx((a, 1), abs=1e-8) for k, a in ((2, -2), (3, -1), (4, 0))}
 
 
+@pytest.mark.slow
 def test_a_cusp_and_a_curve_of_branch_points():
     cusp = ss.phase(
         ss.Game.from_formula("x^4/4 - a x^2/2 - b x - y^2", {"a": 0, "b": 0}),
@@ -70,6 +76,7 @@ def test_a_cusp_and_a_curve_of_branch_points():
     assert (curve.type, curve.values[:, 0]) == ("branch-point", approx(-(curve.values[:, 1] ** 2), abs=1e-8))
 
 
+@pytest.mark.slow
 def test_shares_are_of_the_area_though_cells_are_spaced_logarithmically():
     game = ss.Game.from_formula("a x^2/2 - y^2/2", {"a": 1})
     result = ss.phase(game, GDA(), vary={"step": (0.01, 4), "a": (0.1, 0.9)}, resolution=200)

@@ -79,6 +79,7 @@ def test_the_command_reads_players_and_ratios(capsys):
     assert "2 losses for 3 players" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("eta", [0.1, 0.2])
 def test_lola_rests_on_its_own_line(eta):
     game, total = ss.Game.from_catalog("tandem"), (1 - 2 * eta) / (1 - 4 * eta)

@@ -91,6 +91,7 @@ def test_known_lists_are_proved(text, bounds, points):
     assert np.allclose(places(found), points, rtol=1e-12, atol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "bounds", "hidden"),
     [
@@ -109,6 +110,7 @@ def test_a_point_that_is_not_proved_is_not_excluded(text, bounds, hidden):
     assert any(((gap.box[:, 0] <= hidden) & (hidden <= gap.box[:, 1])).all() for gap in found.gaps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_no_point_that_scipy_finds_is_missing(seed):
     random = np.random.default_rng(seed)
@@ -137,6 +139,7 @@ def test_other_parameter_values_share_their_graphs():
     assert prove_points(game, np.array([-1.0]), cube(game)).zeros == []
 
 
+@pytest.mark.slow
 def test_a_linear_game_is_settled_at_any_size():
     random = np.random.default_rng(0)
     matrix, target = random.normal(size=(25, 25)), random.normal(size=25)

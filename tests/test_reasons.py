@@ -18,7 +18,7 @@ NODES = [node for tree in TREES.values() for node in ast.walk(tree)]
 def details_wanted(entry):
     if callable(entry):
         return set(inspect.signature(entry).parameters)
-    return {name for _, name, _, _ in Formatter().parse(entry) if name}
+    return {name.partition("[")[0] for _, name, _, _ in Formatter().parse(entry) if name}
 
 
 def test_every_reason_has_words_that_fit_its_details():

@@ -29,6 +29,7 @@ def flow(ode, z, s, steps=1):
 MEMORYLESS = [case for case in CASES if case[0] not in ("ogda", "momentum", "adam", "rmsprop")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "order"),
     [(*case, order) for case in MEMORYLESS for order in range(4)] + [("egm", {}, 4), ("egm", {}, 5), ("agda", {}, 5)],
@@ -40,6 +41,7 @@ def test_the_one_step_error_has_slope_order_plus_two(name, options, order):
     assert np.log2(errors[1] / errors[0]) == pytest.approx(order + 2, abs=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", range(4))
 @pytest.mark.parametrize(("name", "options"), [case for case in CASES if case[0] in ("ogda", "momentum")])
 def test_methods_with_memory_follow_their_ode_on_the_slow_manifold(name, options, order):
@@ -54,6 +56,7 @@ def test_memory_that_does_not_fade_has_no_ode():
     assert "slow manifold" in only(ss.ode(GAME.game(), ss.methods.Momentum(beta=-1.2)).odes).reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "values"),
     [
@@ -67,6 +70,7 @@ def test_the_threshold_by_order(name, values):
         assert [e.value for e in result.bifurcations if e.model == "ode"] == [pytest.approx(value, abs=6e-7)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["egm", "agda", "momentum(beta=0.3)", "cgd", "ridge"])
 def test_sympy_reads_the_printed_ode(method):
     text = "lambda x y + s sqrt(2) x^2/3 - log(1 + exp(y - x)) + 0.1 sin(gamma x) - y^4/4 + pi x^1.5"

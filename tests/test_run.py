@@ -62,6 +62,7 @@ def test_other_games():
     assert (chaos.fate, chaos.exponent) == ("chaotic", approx(0.491, abs=0.005))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "method", "fate"),
     [
@@ -119,6 +120,7 @@ def test_the_ode_beside_the_method():
     assert run(catalog("quartic-super"), ode=True).ode.period == approx(0.061646037531, rel=1e-9)
 
 
+@pytest.mark.slow
 def test_chaos_in_a_flow():
     lorenz = ss.Game.from_field("10(a - b); b - a(28 - c); 8c/3 - a b", min="a,b,c")
     found = run(lorenz, Flow(), (1, 1, 1))
@@ -139,6 +141,7 @@ def test_projected_extragradient_projects_its_look_ahead():
     assert run(game, EGM(0.5), z, steps=1).final == approx(np.clip(z - 0.5 * game.field(ahead), -1, 1))
 
 
+@pytest.mark.slow
 def test_a_conservative_flow_is_neutral_and_a_slow_spiral_is_not():
     lotka_volterra = run(ss.Game.from_field("x y - x; y - x y"), Flow(), (2, 1))
     assert (lotka_volterra.fate, lotka_volterra.attracting) == ("cycles", False)
@@ -163,6 +166,7 @@ def test_a_transient_that_alternates_is_no_doubled_period():
         assert run(game.with_params(r=r), GDA(1), [0.3]).period == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "start", "end"),
     [
@@ -177,6 +181,7 @@ def test_a_flow_does_not_leap_from_flat_ground(text, start, end):
     assert (result.fate, *result.point) == ("converges", approx(end), approx(0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "step"),
     [("-x - 3 exp(-(x - 100)^2) - y^2", 1e-5), ("-x + 2 softplus(x - 1e6) - 2 softplus(x - 2e6) - y^2", 0.1)],
@@ -185,6 +190,7 @@ def test_a_steady_drift_towards_a_well_is_no_divergence(text, step):
     assert run(formula(text), GDA(step), (0, 1)).fate == "converges"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("field", "start", "exponent"),
     [

@@ -38,6 +38,7 @@ def test_the_points_of_a_narrow_well_are_found(ask):
     assert ALL in str(result) and MORE not in str(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_random_wells_have_every_point_that_a_local_search_finds(seed):
     random = np.random.default_rng(seed)
@@ -61,6 +62,7 @@ def test_without_a_formula_the_search_is_long_and_the_lead_warns():
     assert MORE in lead(result) and ALL not in str(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["x^3 - y^2", "(x - y)^2", "sin(3x) + sin(3y)"], ids=["flat", "line", "too many"])
 def test_an_unproved_or_shortened_list_is_not_complete(text):
     result = analysed(text, box=(-10, 10))
@@ -92,6 +94,7 @@ def test_points_beyond_the_default_box_are_listed_and_marked():
     assert len(analysed(text, box=(-10, 10)).points) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", [11, -3000, 5e8])
 @pytest.mark.parametrize("provable", [True, False])
 def test_a_far_point_is_found(place, provable):

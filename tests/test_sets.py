@@ -49,6 +49,7 @@ def in_logarithms(matrix, step, start, count):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shift", [0, 1000])
 @pytest.mark.parametrize(
     ("rule", "radius", "ceiling"),
@@ -79,6 +80,7 @@ def test_a_solution_on_a_face_has_normal_modes_under_a_mirror_method_only():
     assert np.abs(point.methods["lookahead"].multipliers - 0.9).min() < 1e-12
 
 
+@pytest.mark.slow
 def test_vertices_are_rest_points_but_not_solutions():
     result = ss.analyze(zero_sum(RPS), [MWU(0.1), GDA(0.1)], advice=False)
     assert len(result.points) == 1 and not result.complete
@@ -156,6 +158,7 @@ def test_bounded_chaos_near_the_edge_is_chaos():
     assert only(points(game, MWU(1))[0].methods).stable_steps == [approx((0, 9.5238095))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_equilibria_agree_with_nashpy(seed):
     random = np.random.default_rng(seed)
@@ -175,6 +178,7 @@ def test_a_game_with_too_many_faces_agrees_with_a_linear_program():
     assert point.point[:15] == approx(program.x[:15], abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_replicator_orbits_agree_with_scipy(seed):
     first, second = np.random.default_rng(seed).normal(size=(2, 3, 3))
@@ -194,6 +198,7 @@ def test_the_ode_of_multiplicative_weights_is_the_replicator_equation():
         assert ss.ode(zero_sum(A), method, order=0)(START) == approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", [MWU, MirrorProx, EGM])
 def test_the_ode_of_order_one_misses_a_step_by_its_cube(rule):
     def miss(step):
@@ -212,6 +217,7 @@ def test_a_projected_step_is_the_nearest_point():
     assert final == approx(nearest, abs=1e-7) and (final == 0).any()
 
 
+@pytest.mark.slow
 def test_on_a_sphere_its_curvature_counts():
     # The multiplier is 5/2, so a step of s shrinks the angle by 1/(1 + 5s/2).
     game = formula("-3x1 - 4x2 - y^2").with_sets({"x": "ball(2)"})
@@ -232,6 +238,7 @@ def test_a_prox_term_holds_its_variable_on_the_kink(method):
     assert (found.fate, found.attracting) == ("converges", True) and found.point == approx([0, -0.3])
 
 
+@pytest.mark.slow
 def test_pdhg_solves_an_elastic_net():
     random = np.random.default_rng(1)
     matrix, b = random.normal(size=(3, 4)), random.normal(size=3)
@@ -260,6 +267,7 @@ def test_the_gap():
     assert run(formula("x y - x^2").with_sets("ball"), GDA(0.1), [1, 1], steps=1).gap is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"samples": 20000}, {"resolution": 64}])
 def test_basins_cover_a_simplex_evenly(options):
     # The action with the largest aᵢxᵢ wins, and aᵢxᵢ are exponential with the rates 1/3, 1/2 and 1.

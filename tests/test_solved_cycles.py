@@ -52,6 +52,7 @@ def test_kinks_and_jumps_are_landed_on(force, period):
     assert state == pytest.approx([1, 0], abs=2e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mu", "period"), [(11, 20.6143097), (100, 162.837071), (1000, 1614.401125)])
 def test_a_relaxation_cycle_is_decided(mu, period):
     run = only(ss.run(van_der_pol(mu), start=(2, 0)).runs)

@@ -23,6 +23,7 @@ def encoded(monkeypatch, encoding):
     return sys.stdout.buffer
 
 
+@pytest.mark.slow
 @linux
 @pytest.mark.parametrize("words", ["catalog", "--help"])
 @pytest.mark.parametrize(("redirection", "cause"), [(">/dev/full", "No space left"), (">&-", "closed")])
@@ -33,6 +34,7 @@ def test_output_that_cannot_be_written_gets_one_message(words, redirection, caus
     assert cause in message
 
 
+@pytest.mark.slow
 @linux
 @pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])
 def test_the_answer_does_not_need_standard_error(redirection):
@@ -51,6 +53,7 @@ def test_a_reader_that_leaves_early_is_no_error():
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["cp1252", "cp437", "ascii"])
 @pytest.mark.parametrize("words", ["analyze quartic-sub", "ode --method egm --order 2", "catalog", "run --help"])
 def test_no_symbol_is_left_as_an_escape(monkeypatch, words, encoding):

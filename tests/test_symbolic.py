@@ -31,6 +31,7 @@ def same(text, expected):
     return sympy.simplify(sympy.sympify(str(text)) - expected) == 0
 
 
+@pytest.mark.slow
 def test_gda_on_the_symmetric_game(ask):
     answer = ask("analyze", "a*x^2/2 + b*x*y - a*y^2/2", "--symbolic", "--method", "gda")
     (point,) = answer["points"]
@@ -109,6 +110,7 @@ SMOOTH = """flow gda agda egm egplus ogda ppm momentum lookahead alex pdhg
     consensus sga hamiltonian cgd ridge lola stackelberg"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SMOOTH.split())
 def test_each_smooth_method_agrees_with_numpy_at_1000_values(name):
     found = condition(GENERAL, "a b c", name)

@@ -106,6 +106,7 @@ def test_sizes_names_losses_and_fields():
         game.with_params(A=P)
 
 
+@pytest.mark.slow
 def test_a_matrix_is_the_same_typed_or_in_a_file(tmp_path, capsys):
     np.save(tmp_path / "a.npy", np.array([[0, 2.5], [1, 0]], ">f4"))
     (tmp_path / "a.csv").write_text("\ufeffpayoffs;;\r\n;left;right\r\nup;0;2,5\r\ndown;1;0\r\n")

@@ -85,6 +85,7 @@ def test_help_loads_no_heavy_library():
     assert b"--verbose" in subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
 
 
+@pytest.mark.slow
 def test_verbose_logs_to_standard_error_and_only_for_that_call(cli):
     command = ["analyze", "xy", "--step", 0.1, "--json"]
     _, answer, log = cli(*command, "--verbose")
