@@ -23,7 +23,10 @@ def mean_iterate(states: Floats, ticks: Floats, w: Floats, advance: Callable[[Fl
 
 
 def _total(rows: Floats) -> Floats:
-    return np.ones(len(rows)) @ rows  # A sum along the long axis is slow in NumPy.
+    """By products with one short row of ones, since a sum along the long axis is slow in NumPy."""
+    ones = np.ones(min(len(rows), _CHUNK))
+    parts = (rows[first : first + _CHUNK] for first in range(0, len(rows), _CHUNK))
+    return np.sum([ones[: len(part)] @ part for part in parts], axis=0)
 
 
 def mean_in_time(states: Floats, ticks: Floats) -> Floats:
