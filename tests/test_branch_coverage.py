@@ -89,7 +89,8 @@ def test_a_fold_on_a_face():
 @pytest.mark.parametrize(("text", "code"), [("a x - 1; y", "branch-runs-off"), ("abs(x) - a; y", "branch-stuck")])
 def test_an_attractor_that_is_lost_without_a_bifurcation_is_in_the_lead(text, code):
     result = survey(text, (-1, 2))
-    assert "Near a = 0, the point that attracts flow is lost" in lead(result)
+    assert "the point that attracts flow is lost" in lead(result)
+    assert list(result.attracting[0].edges) == [approx(0, abs=1e-3)]  # A point that runs off is followed only so far.
     assert code in [note.code for note in result.notes]
 
 
