@@ -139,3 +139,11 @@ def test_a_long_period_with_a_tiny_neighbourhood_gets_a_trap():
     game = ss.Game.from_field("x - 1 + 1.103*x^2 - y; y - 0.3095*x")
     ends = ss.basins(game, "gda(step=1)", box=(-1, 1), resolution=16).attractors
     assert [end.fate for end in ends] == ["cycles", "diverges"]
+
+
+def test_a_resonant_stride_does_not_spoil_a_settled_cycles_size(ask):
+    """The size is that of a weighted average over 550,000 plain steps."""
+    field = "1.916 x^3 - x + y + 0.0203; 0.01703 (0.1245 y - x - 0.309)"
+    start = "--start=-2.4479166666666665,-2.4479166666666665"
+    (found,) = ask("run", field, "--as", "field", "--method", "egplus(step=0.1276)", start)["runs"].values()
+    assert found["size"] == pytest.approx(0.60979321, rel=1e-5)

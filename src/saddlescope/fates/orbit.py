@@ -298,12 +298,12 @@ class Orbit(Batch):
         drift = np.inf
         while self.window.sharpness[0] == 1 and self.window.drift[0] < drift / 2 and self._can_extend():
             drift = self.window.drift[0]
-            self.extend()
+            self._run_on()
         turning = self._turning()
         # Averages feel a transient that swings about the cycle only by its square, so they settle before it has died.
         for _ in range(3):
             if turning.nearly_sooner and attracting and self._can_extend():
-                self.extend()
+                self._run_on()
                 turning = self._turning()
         if attracting:
             reason = Reason("attracting-cycle", nearly_sooner=turning.nearly_sooner, irregular=turning.irregular)
@@ -318,12 +318,19 @@ class Orbit(Batch):
             through_pole=self.system.constraint.binds and not self._field_is_finite(turning.states),
         )
 
+    def _run_on(self) -> None:
+        """A window whose stride is in step with the cycle sees only part of it, so it can't replace a settled one."""
+        before = self.window
+        self.extend()
+        if before.sharpness[0] and not self.window.sharpness[0]:
+            self.window = before
+
     def _field_is_finite(self, states: Floats) -> bool:
         z = states[:, : self.system.n]
         return bool(np.isfinite(self.system.field(z[~self.system.constraint.inner(z).all(axis=1)])).all())
 
     def _turning(self) -> rotation.Turning:
-        states, averages = self._paths[-1], self.window.averages[0]
+        states, averages = self.window.states[0], self.window.averages[0]
         if not self.system.discrete:
             return rotation.of_flow(self.stepper, states, averages)
         return rotation.of_map(self.stepper, states, self.window.stride, averages, samples_for(self.system.size))
