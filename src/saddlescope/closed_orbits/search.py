@@ -78,7 +78,9 @@ class CycleSearch:
         if self.span and self._returns_from_afar():
             attractors.sorter = replace(attractors.sorter, far=FAR)
             self._labels = attractors.pilot(self._starts, budget)
-        if self.span is None and system.actual is system:
+        wants_map = self.span is None and system.actual is system
+        too_costly = attractors.sorter.families  # No trap shortens such runs, so each costs what a whole `run` does.
+        if wants_map and not too_costly:
             self._map_basins()
         self._outcomes = [attractor.outcome for attractor in self._attractors.found]
         if (self._labels == RUNNING).mean() > _UNDECIDED:
@@ -87,6 +89,8 @@ class CycleSearch:
             self.notes.append(Reason("cycles-within-chaos", method=label))
         if NEUTRAL_ORBIT in self._labels:
             self.notes.append(Reason("neutral-family", method=label))
+        if wants_map and too_costly:
+            self.notes.append(Reason("cycles-without-map", method=label, starts=len(self._starts)))
 
     def _returns_from_afar(self) -> bool:
         """Whether the most central of the runs that were cut short would have come back, as from a tall spike."""
@@ -101,9 +105,6 @@ class CycleSearch:
         system, attractors = self.system, self._attractors
         box, sorter = system.constraint.region(self.box), attractors.sorter
         if not (box[0] < box[1]).all():
-            return
-        if sorter.families:  # No trap shortens those runs, so each costs what a whole `run` does.
-            self.notes.append(Reason("cycles-without-map", method=self.label, starts=len(self._starts)))
             return
         trial = Grid.of(system.game, box, _TRIAL, None, None)
         count, spent = int(np.prod(trial.shape)), sorter.stepper.spent
